@@ -13,6 +13,7 @@ class Design(ABC):
     """A linear map from weights to [rows, outputs] logits, given what the members computed."""
 
     rank: ClassVar[int] = 3
+    dtype: ClassVar[tf.DType] = tf.float64
 
     def __init__(self, features: tf.Tensor, outputs: int) -> None:
         self.features = features
@@ -52,12 +53,18 @@ class Vector(Design):
 
 
 class Matrix(Design):
-    """Features are [rows, units] and weights [units, outputs]."""
+    """Features are [rows, units] and weights [units, outputs].
+
+    The two products are most of a solve, and take a fifth of the time in float32.
+    """
 
     rank = 2
+    dtype = tf.float32
 
     def forward(self, weights: tf.Tensor) -> tf.Tensor:
-        return self.features @ tf.reshape(weights, [-1, self.outputs])
+        matrix = tf.cast(tf.reshape(weights, [-1, self.outputs]), self.dtype)
+        return tf.cast(self.features @ matrix, tf.float64)
 
     def backward(self, gradient: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(tf.matmul(self.features, gradient, transpose_a=True), [-1])
+        product = tf.matmul(tf.cast(gradient, self.dtype), self.features, transpose_a=True)
+        return tf.cast(tf.reshape(tf.transpose(product), [-1]), tf.float64)

@@ -170,7 +170,7 @@ class ComplexityRegularized(Ensembler):
             solution = solve(
                 Matrix if matrix else Vector,
                 head,
-                np.concatenate(members, 1) if matrix else np.stack(members),
+                np.concatenate(members, 1, dtype=np.float32) if matrix else np.stack(members),
                 *read_rows(head, len(members[0]), labels, sample_weight),
                 squares=np.repeat(squares, head.outputs) if matrix else squares,
                 penalties=np.repeat(penalties, sizes),

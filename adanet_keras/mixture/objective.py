@@ -68,11 +68,15 @@ class Objective:
         most = tf.where(theta < self.zeros, downward, penalties)
         return tf.minimum(tf.maximum(gradient + least, self.zeros), gradient + most)
 
-    def at(self, theta: tf.Tensor, least_scale: tf.Tensor) -> Point:
-        """Evaluates F at θ."""
+    def move(self, point: Point, theta: tf.Tensor, least_scale: tf.Tensor) -> Point:
+        """Evaluates F at θ. Only the change is multiplied out, so rounding shrinks with it."""
+        weights, bias = tf.split(theta - point.theta, self._sections, num=2)
+        change = self.design.forward(weights) + tf.pad(bias, self._padding)
+        return self.at(theta, point.logits + change, least_scale)
+
+    def at(self, theta: tf.Tensor, logits: tf.Tensor, least_scale: tf.Tensor) -> Point:
+        """Evaluates F at θ, given its logits."""
         problem = self.problem
-        weights, bias = tf.split(theta, self._sections, num=2)
-        logits = self.design.forward(weights) + tf.pad(bias, self._padding)
         losses = tf.expand_dims(self.head.loss(logits, problem.labels), 1)
         loss = tf.reduce_sum(problem.shares * losses)
         slopes = self.head.derivatives(logits, problem.labels).gradient
@@ -88,14 +92,15 @@ class Objective:
     def minimise(self, propose: Proposal, memory: Any = ()) -> tuple[Point, tf.Tensor]:
         """Descends until the residual is small, and returns the last point and the step count."""
         problem = self.problem
-        origin = self.at(self.zeros, tf.constant(1e-150, tf.float64))
+        no_logits = tf.zeros([tf.size(problem.shares), self.head.outputs], tf.float64)
+        origin = self.at(self.zeros, no_logits, tf.constant(1e-150, tf.float64))
         # In a perfect fit the gradient vanishes but its angle does not, hence a floor.
         least_scale = 1e-3 * origin.scale
         rounding = _ROUNDING * tf.abs(origin.value)
 
         def search(point: Point, path: Callable[[tf.Tensor], tf.Tensor]) -> tuple[Point, tf.Tensor]:
             def attempt(length: tf.Tensor, *_: Any) -> tuple[tf.Tensor, Point, tf.Tensor]:
-                trial = self.at(path(length), least_scale)
+                trial = self.move(point, path(length), least_scale)
                 promised = tf.reduce_sum(
                     point.gradient * (trial.theta - point.theta)
                     + problem.penalties * (tf.abs(trial.theta) - tf.abs(point.theta))
@@ -124,7 +129,7 @@ class Objective:
         def unfinished(point: Point, _: Any, steps: tf.Tensor, moved: tf.Tensor) -> tf.Tensor:
             return moved & (point.residual > problem.tolerance) & (steps < problem.max_steps)
 
-        warm = self.at(problem.initial, least_scale)
+        warm = self.move(origin, problem.initial, least_scale)
         start = _choose(warm.value < origin.value, warm, origin)
         point, _, steps, _ = tf.while_loop(unfinished, step, (start, memory, 0, True))
         return point, steps

@@ -69,11 +69,12 @@ def solve_mixture(
     features = np.ascontiguousarray(logits.transpose(0, 2, 1))
     columns = features.reshape(-1, members)
     check_count("max_steps", max_steps, least=0)
+    head = check_head(head).sized(outputs)
     return solve(
         Scalar,
-        check_head(head).sized(outputs),
+        head,
         features,
-        *read_rows(head.sized(outputs), rows, labels, sample_weight),
+        *read_rows(head, rows, labels, sample_weight),
         squares=np.einsum("ij,ij->j", columns, columns),
         penalties=read_nonnegative("penalties", penalties, (members,)),
         initial=read_numbers(
@@ -152,7 +153,7 @@ def _graph(design: type[Design], head: Head) -> Callable[[Problem], Any]:
     floats = functools.partial(tf.TensorSpec, dtype=tf.float64)
     integer = tf.TensorSpec([], tf.int32)
     signature = Problem(
-        features=floats([None] * design.rank),
+        features=tf.TensorSpec([None] * design.rank, design.dtype),
         labels=floats([None, head.label_width]),
         shares=floats([None, 1]),
         penalties=floats([None]),
