@@ -16,8 +16,10 @@ class Backend:
         """Keeps the backend from rewriting the function's source."""
         return function
 
-    def run(self, step: Callable[[list[Gradient]], None], gradients: list[Gradient]) -> None:
-        """Calls `step` on each copy of the variables, with the gradients of the whole batch."""
+    def run(
+        self, step: Callable[[list[Gradient]], None], gradients: list[Gradient], counter: Variable
+    ) -> None:
+        """Calls `step` on each copy of the variables and counter, with the batch's gradients."""
         step(gradients)
 
     def summed(self, gradient: Gradient, lazy: bool) -> Gradient:

@@ -141,7 +141,7 @@ class Adamax(keras.optimizers.Adamax):
         else:
             variables = list(trainable_variables)
             self.build(variables)
-        _BACKEND.run(self._take_step, self._paired(grads, variables))
+        _BACKEND.run(self._take_step, self._paired(grads, variables), self._counter)
 
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
         """Applies the bare rule to one variable: no scaling, clipping, decay or counting."""
@@ -154,6 +154,11 @@ class Adamax(keras.optimizers.Adamax):
         for variable, state in zip(var_list, self._states, strict=True) if self.use_ema else ():
             if state.average is not None:
                 variable.assign(ops.cast(state.average, variable.dtype))
+
+    @property
+    def _counter(self) -> Variable:
+        """Counts calls of `apply`, where `iterations` counts updates."""
+        return self.variables[0]
 
     def _state_of(self, variable: Variable) -> State | None:
         try:
@@ -189,8 +194,7 @@ class Adamax(keras.optimizers.Adamax):
         return gradients
 
     def _take_step(self, gradients: list[Gradient]) -> None:
-        counter = self.variables[0]  # Counts calls, where `iterations` counts updates.
-        calls = _BACKEND.read(counter, counter.dtype) + 1
+        calls = _BACKEND.read(self._counter, self._counter.dtype) + 1
         if self.gradient_accumulation_steps:
             self._accumulate(gradients, calls)
         else:
@@ -201,7 +205,7 @@ class Adamax(keras.optimizers.Adamax):
             variable = gradient.variable
             if variable.constraint is not None and _is_trained(gradient):
                 _BACKEND.write(variable, variable.constraint(variable))
-        _BACKEND.write(counter, calls)
+        _BACKEND.write(self._counter, calls)
 
     def _unscaled(self, gradient: Gradient) -> Gradient:
         if self.loss_scale_factor is None or not _is_trained(gradient):
@@ -266,7 +270,7 @@ class Adamax(keras.optimizers.Adamax):
 
     def _update_averages(self) -> None:
         states = [state for state in self._states if state.average is not None]
-        updates = _BACKEND.scalar(self.iterations, self.variables[0].dtype)
+        updates = _BACKEND.scalar(self.iterations, self._counter.dtype)
         # The first update starts each average at the variable's value.
         momenta = {
             dtype: ops.cast(updates > 0, dtype) * _BACKEND.scalar(self.ema_momentum, dtype)

@@ -14,23 +14,32 @@ from adanet_keras.adamax.backend import Backend
 from adanet_keras.adamax.rule import Gradient, Step, Tensor, Variable, advance
 from adanet_keras.errors import InputError
 
+_CHEAP_TO_COPY = 2**15  # Elements. Below this a copy takes about as long as a branch.
+
 
 class TensorFlowBackend(Backend):
     def untransformed(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return tf.autograph.experimental.do_not_convert(function)
 
-    def run(self, step: Callable[[list[Gradient]], None], gradients: list[Gradient]) -> None:
-        strategy, replica = tf.distribute.get_strategy(), tf.distribute.get_replica_context()
-        if replica is None:
-            # In a strategy's scope but outside its replicas, the gradients are already totals.
-            strategy.run(self.untransformed(lambda: step(gradients)))
-            return
+    def run(
+        self, step: Callable[[list[Gradient]], None], gradients: list[Gradient], counter: Variable
+    ) -> None:
+        strategy = tf.distribute.get_strategy()
+        in_replica = tf.distribute.get_replica_context() is not None
+        if not tf.distribute.has_strategy() and _is_mirrored(gradients[0].variable):
+            strategy, in_replica = _native(gradients[0].variable).distribute_strategy, False
         if strategy.num_replicas_in_sync > 1:
-            for gradient in gradients:
-                _check_mirrored(gradient.state.variable, strategy)
-            totals = replica.all_reduce("SUM", [_widened(g) for g in gradients])
-            gradients = [g._replace(values=t) for g, t in zip(gradients, totals, strict=True)]
-        step(gradients)
+            for variable in (counter, *(gradient.state.variable for gradient in gradients)):
+                _check_mirrored(variable, strategy)
+            if in_replica:
+                replica = tf.distribute.get_replica_context()
+                totals = replica.all_reduce("SUM", [_widened(g) for g in gradients])
+                gradients = [g._replace(values=t) for g, t in zip(gradients, totals, strict=True)]
+        if in_replica:
+            step(gradients)
+        else:
+            # Outside the replicas the gradients are totals already, and each copy takes them.
+            strategy.run(self.untransformed(lambda: step(gradients)))
 
     def summed(self, gradient: Gradient, lazy: bool) -> Gradient:
         values = _widened(gradient)
@@ -95,9 +104,21 @@ class TensorFlowBackend(Backend):
             tf.raw_ops.ResourceScatterUpdate(
                 resource=target.handle, indices=rows, updates=_cast(value, target.dtype)
             )
-        # A sparse access makes each later read copy the variable, and Keras' Embedding reads its
-        # whole table in every forward pass.
-        tf.raw_ops.DisableCopyOnRead(resource=gradient.variable.handle)
+        if gradient.variable.shape.num_elements() > _CHEAP_TO_COPY:
+            _stop_copying_reads(gradient.variable.handle)
+
+
+def _stop_copying_reads(handle: Tensor) -> None:
+    """Undoes a side effect of sparse access, after which every read copies the variable.
+
+    Keras' Embedding reads its whole table in each forward pass. XLA neither has nor needs the op:
+    it sees no device, and so compiles only the last branch.
+    """
+
+    def stop() -> None:
+        tf.raw_ops.DisableCopyOnRead(resource=handle)
+
+    tf.switch_case(tf.raw_ops.DeviceIndex(device_names=["CPU"]), [stop, lambda: None])
 
 
 def _cast(value: Tensor, dtype: Any) -> Tensor:
@@ -112,6 +133,14 @@ def _widened(gradient: Gradient) -> Tensor:
     return _cast(values, dtype)
 
 
+def _native(variable: Variable) -> tf.Variable:
+    return variable.value if isinstance(variable, keras.Variable) else variable
+
+
+def _is_mirrored(variable: Variable) -> bool:
+    return isinstance(_native(variable), tf.distribute.DistributedValues)
+
+
 def _check_mirrored(variable: Variable, strategy: tf.distribute.Strategy) -> None:
     name = type(strategy).__name__
     if getattr(variable, "overwrite_with_gradient", False):
@@ -119,8 +148,7 @@ def _check_mirrored(variable: Variable, strategy: tf.distribute.Strategy) -> Non
             f"Adamax cannot train `overwrite_with_gradient` (float8) variables under {name}. "
             f"Received: {variable.name}"
         )
-    native = variable.value if isinstance(variable, keras.Variable) else variable
-    if not isinstance(native, tf.distribute.DistributedValues):
+    if not _is_mirrored(variable):
         raise InputError(
             "Adamax needs a copy of each variable in each replica: create the model and the "
             f"optimizer in the scope of a mirrored strategy. Received: {variable.name} under {name}"
