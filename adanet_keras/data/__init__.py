@@ -1,0 +1,1 @@
+"""Files, frames, arrays and data sets in; examples, a stored schema and folds out."""

@@ -1,0 +1,202 @@
+"""One raw column, whichever source it came from.
+
+Work on text is done once per distinct value and spread to the rows by an index, and plain
+numbers never pass through Python.
+"""
+
+import contextlib
+import unicodedata
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# These mean "missing" in any column.
+MARKERS = frozenset(
+    ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "NaT", "\\N")
+)
+# These do among numbers and dates, and are ordinary values elsewhere. In lower case.
+GAPS = frozenset(
+    {marker.lower() for marker in MARKERS} | {"none", "nil", "missing", "n.a.", "-", "--", "—", "."}
+)
+# Up to this many rows, a Python loop beats a call into pandas or Arrow.
+FEW_ROWS = 32
+_HEAD = 200
+_NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_, type(None))
+
+
+def spell(value: Any) -> str:
+    """A cell as text: trimmed, in composed Unicode, and empty if it holds nothing."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        if not value.isascii():
+            value = value.encode(errors="replace").decode().replace("\xa0", " ")
+            value = unicodedata.normalize("NFC", value)
+        return value.strip().replace("\r\n", "\n")
+    return "" if pd.isna(value) is True else str(value)
+
+
+class Cells:
+    """A column's values: Arrow strings, or a NumPy array of any type and rank.
+
+    Attributes:
+        declared: "category" or "image" if the source says so itself.
+    """
+
+    def __init__(self, values: Any, declared: str | None = None) -> None:
+        self.values = values
+        self.declared = declared
+        self.is_text = not isinstance(values, np.ndarray)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: np.ndarray) -> "Cells":
+        return Cells(self.values.take(rows) if self.is_text else self.values[rows], self.declared)
+
+    @property
+    def holds_arrays(self) -> bool:
+        """Whether a cell is an image or an array rather than a single value."""
+        if self.is_text:
+            return False
+        return (
+            self.declared == "image"
+            or self.values.ndim > 1
+            or (self.values.dtype == object and isinstance(self.values[0], np.ndarray))
+        )
+
+    @cached_property
+    def _encoded(self) -> tuple[Any, np.ndarray]:
+        if self.is_text:
+            encoded = pc.dictionary_encode(self.values, null_encoding="encode")
+            if isinstance(encoded, pa.ChunkedArray):
+                encoded = encoded.combine_chunks()
+            return encoded.dictionary, encoded.indices.to_numpy()
+        if self.values.dtype == object:
+            return self.values, np.arange(len(self))
+        codes, distinct = pd.factorize(self.values, use_na_sentinel=False)
+        return distinct, codes
+
+    @property
+    def codes(self) -> np.ndarray:
+        """For each row, its index into `originals`, `words` and `strings`."""
+        return self._encoded[1]
+
+    @property
+    def originals(self) -> list[Any]:
+        """The column's values as Python objects. Repeats are mostly, not always, merged."""
+        distinct = self._encoded[0]
+        if self.is_text:
+            return distinct.to_pylist()
+        return list(distinct) if distinct.dtype.kind == "M" else distinct.tolist()
+
+    @cached_property
+    def words(self) -> list[str]:
+        return [spell(value) for value in self.originals]
+
+    @cached_property
+    def strings(self) -> pa.Array:
+        """`words` for Arrow's kernels, though not necessarily trimmed."""
+        return self._encoded[0] if self.is_text else pa.array(self.words, pa.large_string())
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The number of rows that hold each of `words`."""
+        return np.bincount(self.codes)
+
+    def matches(self, pattern: str) -> bool:
+        """Whether any cell's text matches a regular expression."""
+        if self.is_text and pc.any(pc.match_substring_regex(self.values[:_HEAD], pattern)).as_py():
+            return True
+        return bool(pc.any(pc.match_substring_regex(self.strings, pattern)).as_py())
+
+    @cached_property
+    def typed_numbers(self) -> np.ndarray | None:
+        """The column as float64, if it came as numbers rather than as text."""
+        if self.is_text:
+            return None
+        kind = self.values.dtype.kind
+        if kind in "biuf" or (
+            kind == "O" and all(isinstance(v, _NUMBER_TYPES) for v in self.values)
+        ):
+            with contextlib.suppress(OverflowError):
+                return self.values.astype(np.float64)
+        return None
+
+    @cached_property
+    def plain_numbers(self) -> np.ndarray | None:
+        """The column as float64, if it is text and every cell is a number such as -1.5e3."""
+        return self.cast(pa.float64())
+
+    def cast(self, arrow_type: pa.DataType) -> np.ndarray | None:
+        """A long text column as Arrow parses it, or None unless every cell is in plain form."""
+        if not self.is_text:
+            return None
+        try:
+            self.values[:_HEAD].cast(arrow_type)  # A failing cast is slow on a whole column.
+            return self.values.cast(arrow_type).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
+
+
+def to_cells(values: Any, declared: str | None = None) -> Cells:
+    """Cells from a Series, an Arrow array, a NumPy array or a list."""
+    if isinstance(values, (pa.Array, pa.ChunkedArray)):
+        return _from_arrow(values, declared)
+    if isinstance(values, (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)):
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            declared = "category"
+        if not isinstance(values.dtype, np.dtype):
+            with contextlib.suppress(pa.ArrowException, TypeError, ValueError):
+                if not isinstance(values.dtype, (pd.PeriodDtype, pd.IntervalDtype)):
+                    return _from_arrow(pa.array(values), declared)
+            values = values.astype(object)
+    if isinstance(values, (list, tuple)):
+        values = np.fromiter(values, object, len(values))
+    values = np.asarray(values)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.dtype.kind == "m":
+        values = values / np.timedelta64(1, "s")
+    if values.dtype.kind not in "biufM":
+        return _from_objects(values.astype(object, copy=False), declared)
+    return Cells(values.astype(values.dtype.newbyteorder("="), copy=False), declared)
+
+
+def _from_objects(values: np.ndarray, declared: str | None) -> Cells:
+    if values.ndim > 1 or not len(values) or declared == "image":
+        return Cells(values, declared)
+    if hasattr(values[0], "getbands"):  # A Pillow image.
+        return Cells(values, "image")
+    if isinstance(values[0], (list, tuple, np.ndarray)):
+        with contextlib.suppress(ValueError):
+            arrays = [np.asarray(value) for value in values]
+            if all(array.dtype.kind in "biuf" for array in arrays):
+                if len({array.shape for array in arrays}) == 1:
+                    return to_cells(np.stack(arrays), declared)
+                if all(array.ndim in (2, 3) for array in arrays):
+                    return Cells(np.fromiter(arrays, object, len(arrays)), "image")
+        return to_cells([spell(v.tolist() if hasattr(v, "tolist") else v) for v in values])
+    if len(values) > FEW_ROWS:
+        with contextlib.suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
+            return _from_arrow(pa.array(values, from_pandas=True), declared)
+    return Cells(values, declared)
+
+
+def _from_arrow(values: Any, declared: str | None) -> Cells:
+    kind, types = values.type, pa.types
+    if types.is_dictionary(kind):
+        return _from_arrow(values.cast(kind.value_type), "category")
+    if types.is_string(kind) or types.is_large_string(kind):
+        return Cells(values, declared)
+    if types.is_decimal(kind) or types.is_null(kind):
+        values = values.cast(pa.string()).cast(pa.float64())
+    if values.null_count and types.is_integer(kind):  # As floats, long codes would be rounded.
+        return Cells(np.array(values.to_pylist(), object), declared)
+    array = values.to_numpy(zero_copy_only=False)
+    is_list = types.is_nested(kind) and not types.is_struct(kind)
+    return to_cells(array, declared) if is_list or array.dtype != object else Cells(array, declared)

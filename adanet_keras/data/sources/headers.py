@@ -1,0 +1,71 @@
+"""Finds the table in a sheet: its header below any title, and its rows above any total."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from adanet_keras.data import numbers
+from adanet_keras.data.cells import Cells, spell
+from adanet_keras.data.table import Table, bare_name
+
+SEARCHED_ROWS = 50
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
+
+
+def find_header(rows: Sequence[Sequence[Any]], expected: Sequence[str]) -> tuple[int, int]:
+    """The header's index among the first rows, and how many of the expected names it holds.
+
+    It is the first of the rows with the most such names that is more than half filled.
+    """
+    wanted = {bare_name(part) for name in expected for part in (name, *name.split(","))}
+    filled = [[word for cell in row if (word := spell(cell))] for row in rows]
+    width = np.median([len(row) for row in filled if row] or [0])
+    scores: list[tuple[int, bool, bool]] = []
+    for row in filled:
+        found = len(wanted.intersection(bare_name(word) for word in row if len(word) < 1000))
+        scores.append((found, 2 * len(row) > width, bool(row)))
+        if found and scores[-1][1] and 2 * found >= len(wanted):
+            break
+    best = max(scores)
+    return scores.index(best), best[0]
+
+
+def drop_filler(table: Table, last: bool) -> Table:
+    """Drops blank rows, repeats of the header and, if this is the `last` chunk, a row of totals."""
+    if len(table.columns) < 2 or not len(table):
+        return table
+    for kind in ("blank row(s)", "repeat(s) of the header"):
+        rows = np.arange(len(table))
+        for name, cells in table.columns.items():
+            if len(rows):
+                rows = rows[_equal(cells, rows, "" if kind.startswith("blank") else name)]
+        if len(rows):
+            table = table.take(np.delete(np.arange(len(table)), rows))
+            table = table.noting(f"Skipped {len(rows):,} {kind}.")
+    if last and len(table) > 2 and _ends_in_totals(table):
+        return table.take(np.arange(len(table) - 1)).noting("Skipped the last row, of totals.")
+    return table
+
+
+def _equal(cells: Cells, rows: np.ndarray, word: str) -> np.ndarray:
+    if len(rows) < len(cells):
+        cells = cells.take(rows)
+    if cells.holds_arrays:
+        return np.zeros(len(rows), bool)
+    if (values := cells.plain_numbers) is not None:
+        return np.isnan(values) & (word == "")
+    return np.array([other == word for other in cells.words], bool)[cells.codes]
+
+
+def _ends_in_totals(table: Table) -> bool:
+    last = [spell(cells.values[-1]) for cells in table.columns.values()]
+    if not any(map(_TOTAL.fullmatch, last)):
+        return False
+    for cells in table.columns.values():
+        for mark in ".,":
+            values, _ = numbers.read_numbers(cells, mark)
+            if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4, atol=0):
+                return True
+    return False

@@ -1,0 +1,104 @@
+"""Raw columns by name, as every source delivers them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from adanet_keras.data import limits
+from adanet_keras.data.cells import Cells, spell
+from adanet_keras.data.schema import listing
+from adanet_keras.errors import InputError
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of equal length.
+
+    Attributes:
+        labels: label columns that the source itself sets apart.
+        names: the file that each row came from.
+        positional: the columns had no names of their own.
+        delimiter: the field separator, if this was a text file.
+    """
+
+    columns: dict[str, Cells]
+    labels: dict[str, Cells] = field(default_factory=dict)
+    weights: Cells | None = None
+    names: np.ndarray | None = None
+    positional: bool = False
+    delimiter: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        limits.check_columns(len(self.columns))
+        rows = len(self)
+        for name, cells in (*self.columns.items(), *self.labels.items(), ("weights", self.weights)):
+            if cells is not None and len(cells) != rows:
+                raise InputError(
+                    f"Every column, the labels and the weights must have the same {rows:,} rows. "
+                    f"Received: {len(cells):,} in {name!r}"
+                )
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return replace(
+            self,
+            columns={name: cells.take(rows) for name, cells in self.columns.items()},
+            labels={name: cells.take(rows) for name, cells in self.labels.items()},
+            weights=None if self.weights is None else self.weights.take(rows),
+            names=None if self.names is None else self.names[rows],
+        )
+
+    def noting(self, note: str) -> "Table":
+        return replace(self, notes=(*self.notes, note))
+
+    def find(self, wanted: Sequence[Any], role: str, others: Iterable[str] = ()) -> list[str]:
+        """This table's name for each wanted column, or an error that names the absent ones.
+
+        Letter case and then punctuation are overlooked where only one column fits. A column that
+        is exactly one of `others` is never taken for a differently spelled one.
+        """
+        if all(name in self.columns for name in wanted):
+            return list(wanted)
+        names = [spell(name) for name in wanted]
+        found = {name: name for name in names if name in self.columns}
+        for simplify in (str.casefold, bare_name):
+            free: dict[str, list[str]] = {}
+            for name in self.columns.keys() - {*found.values(), *others}:
+                free.setdefault(simplify(name), []).append(name)
+            for name in names:
+                if name not in found and len(free.get(simplify(name), ())) == 1:
+                    found[name] = free.pop(simplify(name))[0]
+        if absent := [name for name in names if name not in found]:
+            raise InputError(
+                f"The data must have the {role} column{'s' * (len(absent) > 1)} {listing(absent)}. "
+                f"Received the columns: {listing(self.columns, 30)}"
+            )
+        return [found[name] for name in names]
+
+
+def bare_name(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name
+
+
+def column_names(header: Iterable[Any]) -> list[str]:
+    """Distinct, trimmed names. Blanks and repeats are named as `pandas.read_csv` names them."""
+    given = [spell(name) or f"Unnamed: {position}" for position, name in enumerate(header)]
+    limits.check_columns(len(given))
+    taken = set(given)
+    if len(taken) == len(given):
+        return given
+    names: dict[str, None] = {}
+    for name in given:
+        unique, repeat = name, 0
+        while unique in names or (repeat and unique in taken):
+            repeat += 1
+            unique = f"{name}.{repeat}"
+        names[unique] = None
+    return list(names)
