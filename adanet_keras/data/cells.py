@@ -6,6 +6,8 @@ numbers never pass through Python.
 
 import contextlib
 import unicodedata
+from datetime import timedelta
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +28,7 @@ GAPS = frozenset(
 FEW_ROWS = 32
 _HEAD = 200
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_, type(None))
+_OTHER_NUMBER_TYPES = (timedelta, Decimal)
 
 
 def spell(value: Any) -> str:
@@ -76,7 +79,7 @@ class Cells:
             if isinstance(encoded, pa.ChunkedArray):
                 encoded = encoded.combine_chunks()
             return encoded.dictionary, encoded.indices.to_numpy()
-        if self.values.dtype == object:
+        if self.values.dtype == object and (len(self) <= FEW_ROWS or self.typed_numbers is None):
             return self.values, np.arange(len(self))
         codes, distinct = pd.factorize(self.values, use_na_sentinel=False)
         return distinct, codes
@@ -107,6 +110,10 @@ class Cells:
     def counts(self) -> np.ndarray:
         """The number of rows that hold each of `words`."""
         return np.bincount(self.codes)
+
+    def head(self, count: int) -> list[str]:
+        """The first of `words`, without the cost of all of them."""
+        return [spell(word) for word in self.strings[:count].to_pylist()]
 
     def matches(self, pattern: str) -> bool:
         """Whether any cell's text matches a regular expression."""
@@ -181,7 +188,7 @@ def _from_objects(values: np.ndarray, declared: str | None) -> Cells:
                 if all(array.ndim in (2, 3) for array in arrays):
                     return Cells(np.fromiter(arrays, object, len(arrays)), "image")
         return to_cells([spell(v.tolist() if hasattr(v, "tolist") else v) for v in values])
-    if len(values) > FEW_ROWS:
+    if len(values) > FEW_ROWS or any(isinstance(v, _OTHER_NUMBER_TYPES) for v in values):
         with contextlib.suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
             return _from_arrow(pa.array(values, from_pandas=True), declared)
     return Cells(values, declared)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 
-from adanet_keras.data.cells import GAPS, Cells, spell
+from adanet_keras.data.cells import GAPS, Cells
 from adanet_keras.data.examples import MISSING_DATE
 from adanet_keras.data.numbers import count_strays
 from adanet_keras.errors import InputError
@@ -29,6 +29,7 @@ _DATE = re.compile(
        \ ?(?P<half>[ap]m)?\ ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?""",
     re.VERBOSE | re.ASCII,
 )
+_YEAR_MONTH = re.compile(r"(19|20)\d\d-\d\d")
 _SAMPLE = 200
 
 
@@ -38,13 +39,11 @@ def could_be_dates(cells: Cells) -> bool:
         return True
     if cells.typed_numbers is not None or cells.plain_numbers is not None:
         return False
-    head = cells.values[:_SAMPLE].drop_null() if cells.is_text else ()
-    sample = (head if len(head) > _SAMPLE / 2 else cells.strings[:_SAMPLE]).to_pylist()
-    words = {word for word in map(spell, sample) if word.lower() not in GAPS}
+    words = [word for word in cells.head(_SAMPLE) if word.lower() not in GAPS]
     dates = [
         word
         for word in words
-        if _DATE.fullmatch(word.lower())
+        if (_DATE.fullmatch(word.lower()) or _YEAR_MONTH.fullmatch(word))
         and max(_parse(word, "dmy"), _parse(word, "mdy")) > MISSING_DATE
     ]
     return 2 * len(dates) > len(words)
@@ -101,7 +100,7 @@ def _settle(name: str, words: list[str], order: str | None) -> tuple[str | None,
 def _parse(word: str, order: str | None) -> int:
     """Epoch seconds, or `MISSING_DATE`. Without an order, only dates that need none are read."""
     try:
-        moment = datetime.fromisoformat(word)
+        moment = datetime.fromisoformat(f"{word}-01" if _YEAR_MONTH.fullmatch(word) else word)
         return int(moment.replace(tzinfo=moment.tzinfo or UTC, microsecond=0).timestamp())
     except ValueError:
         match = _DATE.fullmatch(word.lower())

@@ -37,9 +37,8 @@ def infer_target(
     _check_classes(name, classes, task, len(cells))
     if alike := categories.near_duplicates([spell(value) for value in classes]):
         reader.notes.append(f"The label {name!r} has {listing(alike)} as separate classes.")
-    target = Target(name, "binary" if len(classes) == 2 else "multiclass", classes)
-    if task == "multiclass":
-        target = Target(name, task, classes)
+    binary = len(classes) == 2 and task != "multiclass"
+    target = Target(name, "binary" if binary else "multiclass", classes)
     return target, encode_labels(target, cells, reader)
 
 
@@ -64,6 +63,16 @@ def encode_labels(target: Target, cells: Cells, reader: ColumnReader) -> np.ndar
             f"{listing(target.classes)}. Received: {listing(unseen)}"
         )
     return np.where(encoded == -1, np.nan, encoded)[cells.codes]
+
+
+def merge_one_hot(labels: dict[str, Cells]) -> dict[str, Cells]:
+    """One column of class numbers, if the labels are several with a single 1 in each row."""
+    columns = [cells.typed_numbers for cells in labels.values() if cells.typed_numbers is not None]
+    if len(columns) == len(labels) > 1:
+        matrix = np.stack(columns, axis=1)
+        if np.isin(matrix, (0, 1)).all() and (matrix.sum(axis=1) == 1).all():
+            return {"label": Cells(matrix.argmax(axis=1), "category")}
+    return labels
 
 
 def _holds_numbers(name: str, cells: Cells, reader: ColumnReader) -> bool:

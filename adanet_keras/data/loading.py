@@ -12,7 +12,7 @@ from adanet_keras.data import limits
 from adanet_keras.data.cells import Cells, to_cells
 from adanet_keras.data.columns import ROW_ID, ColumnReader, is_present, reason_to_leave_out
 from adanet_keras.data.examples import Examples, TrainingData, concatenate
-from adanet_keras.data.labels import encode_labels, infer_target
+from adanet_keras.data.labels import encode_labels, infer_target, merge_one_hot
 from adanet_keras.data.leaks import leak_warnings
 from adanet_keras.data.options import DataOptions
 from adanet_keras.data.schema import Column, Schema, listing
@@ -66,8 +66,8 @@ def load_examples(
             return _convert(_read_whole(source, Request(options, (), schema)), schema, options)
         names = _label_names(source, label) or tuple(target.name for target in schema.targets)
         table = _read_whole(source, Request(options, names, schema))
-        table = _with_labels(table, label, () if label is None and table.labels else names)
-        return _convert(table, schema, options, labelled=True)
+        named = names if label is None and not table.labels else _label_names(source, label)
+        return _convert(_with_labels(table, label, named), schema, options, labelled=True)
 
 
 def stream_examples(source: Any, schema: Schema, options: DataOptions) -> Iterator[Examples]:
@@ -126,6 +126,8 @@ def _with_labels(table: Table, label: Any, names: tuple[str, ...]) -> Table:
 
 def _infer(table: Table, options: DataOptions) -> tuple[Schema, Examples]:
     reader = ColumnReader(table, options)
+    if options.task == "multiclass":
+        table = replace(table, labels=merge_one_hot(table.labels))
     from_text = table.delimiter is not None
     inferred = [
         infer_target(name, cells, options.task, reader, from_text)
@@ -169,7 +171,8 @@ def _infer_columns(
             if name not in kinds and (reason := reason_to_leave_out(column, cells, values)):
                 left_out[name] = reason
             else:
-                usable[column] = values
+                has_gaps = values.ndim == 1 and not is_present(values).all()
+                usable[replace(column, has_gaps=has_gaps)] = values
     # Where names or addresses are all there is, their spelling is what can be learned from.
     for name in [] if usable else [name for name in left_out if left_out[name] == ROW_ID]:
         column, values = reader.infer(name, table.columns[name], "text")
@@ -217,6 +220,8 @@ def _name_by_position(table: Table, schema: Schema) -> Table:
 
 def _in_target_order(labels: dict[str, Cells], schema: Schema) -> list[Cells]:
     names = [target.name for target in schema.targets]
+    if len(names) == 1:
+        labels = merge_one_hot(labels)
     if len(labels) != len(names):
         raise InputError(f"The labels must be {listing(names)}. Received: {listing(labels)}")
     return [labels[name] for name in (names if set(names) == set(labels) else labels)]

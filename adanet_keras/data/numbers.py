@@ -51,6 +51,8 @@ class DecimalMarks:
     def of(self, name: str, cells: Cells, stored: str | None = None) -> str:
         if cells.typed_numbers is not None or not cells.matches("[.,]"):
             return stored or "."
+        if not cells.is_text and any(isinstance(v, float) and v == v for v in cells.values):
+            return "."  # Real numbers among words, as in a workbook, are spelled by us.
         if own := _shown_mark(cells):
             return own
         if not cells.matches(_either_way(".") + "|" + _either_way(",")):
@@ -90,7 +92,7 @@ def could_be_numbers(cells: Cells) -> bool:
     """A quick test that spares most category and text columns a full parse."""
     if cells.typed_numbers is not None or cells.plain_numbers is not None:
         return True
-    words = [w for w in map(spell, cells.strings[:_SAMPLE].to_pylist()) if w.lower() not in GAPS]
+    words = [word for word in cells.head(_SAMPLE) if word.lower() not in GAPS]
     numeric = sum(bool(re.match(r"(?i)\W*\d|(true|false)$", word)) for word in words)
     return 2 * numeric >= len(words)
 
@@ -108,7 +110,7 @@ def shared_unit(cells: Cells) -> str:
     """The currency or unit that most numbers carry, if they carry only one."""
     if cells.typed_numbers is not None or cells.plain_numbers is not None:
         return ""
-    words = [spell(word) for word in cells.strings[:_SAMPLE].to_pylist()]
+    words = cells.head(_SAMPLE)
     units = [match[1] or match[2] for word in words if (match := _UNIT.fullmatch(word))]
     return units[0] if len(set(units)) == 1 and 2 * len(units) >= len(words) else ""
 

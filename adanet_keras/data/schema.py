@@ -17,6 +17,7 @@ class Column:
         decimal_mark: "." or ",", for numbers written as text.
         unit: what stands beside every number, such as "$" or "kg".
         date_order: "dmy", "mdy" or "ymd", if the training dates needed one.
+        has_gaps: some training rows had no value.
         aliases: other spellings of a value; those that map to "" mean missing.
     """
 
@@ -26,6 +27,7 @@ class Column:
     decimal_mark: str = "."
     unit: str = ""
     date_order: str | None = None
+    has_gaps: bool = False
     aliases: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
 
     def reading(self) -> str:

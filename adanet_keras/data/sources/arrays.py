@@ -20,7 +20,10 @@ def read(source: Any, request: Request) -> Table:
     if isinstance(source, tuple) and len(source) in (2, 3) and not np.isscalar(source[0]):
         weights = to_cells(source[2]) if len(source) == 3 and source[2] is not None else None
         labels = {} if source[1] is None else label_columns(source[1])
-        return replace(read(source[0], request), labels=labels, weights=weights)
+        features = source[0]
+        if isinstance(features, tuple) and all(isinstance(part, np.ndarray) for part in features):
+            features = dict(enumerate(features))  # Several inputs, as Keras takes them.
+        return replace(read(features, request), labels=labels, weights=weights)
     if isinstance(source, pd.DataFrame):
         return _from_frame(source, request)
     if isinstance(source, pd.Series):

@@ -100,7 +100,7 @@ def _read_delimited(path: Path, request: Request) -> Iterator[Table]:
         blocks = delimited.read(_opener(path), layout, request.options.encoding)
         for block in _gather(blocks, request):
             table = replace(arrays.from_arrow(block), delimiter=layout.delimiter)
-            yield drop_filler(table, last=not request.predicting)
+            yield drop_filler(table, request)
 
 
 def _read_parquet(path: Path, request: Request) -> Iterator[Table]:
@@ -137,7 +137,7 @@ def _read_workbook(path: Path, request: Request) -> Iterator[Table]:
     columns = list(itertools.zip_longest(*rows))
     names = column_names(column[0] for column in columns)
     cells = [to_cells(column[1:]) for column in columns]
-    yield drop_filler(Table(dict(zip(names, cells, strict=True))), last=not request.predicting)
+    yield drop_filler(Table(dict(zip(names, cells, strict=True))), request)
 
 
 def _read_json(path: Path, request: Request) -> Iterator[Table]:

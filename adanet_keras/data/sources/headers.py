@@ -8,6 +8,7 @@ import numpy as np
 
 from adanet_keras.data import numbers
 from adanet_keras.data.cells import Cells, spell
+from adanet_keras.data.sources.request import Request
 from adanet_keras.data.table import Table, bare_name
 
 SEARCHED_ROWS = 50
@@ -32,9 +33,13 @@ def find_header(rows: Sequence[Sequence[Any]], expected: Sequence[str]) -> tuple
     return scores.index(best), best[0]
 
 
-def drop_filler(table: Table, last: bool) -> Table:
-    """Drops blank rows, repeats of the header and, if this is the `last` chunk, a row of totals."""
-    if len(table.columns) < 2 or not len(table):
+def drop_filler(table: Table, request: Request) -> Table:
+    """Drops blank rows, repeats of the header and a last row of totals.
+
+    Where any feature may be missing, a blank row is a row to predict like any other.
+    """
+    columns = request.schema.columns if request.schema and request.predicting else ()
+    if len(table.columns) < 2 or (columns and all(column.has_gaps for column in columns)):
         return table
     for kind in ("blank row(s)", "repeat(s) of the header"):
         rows = np.arange(len(table))
@@ -44,7 +49,7 @@ def drop_filler(table: Table, last: bool) -> Table:
         if len(rows):
             table = table.take(np.delete(np.arange(len(table)), rows))
             table = table.noting(f"Skipped {len(rows):,} {kind}.")
-    if last and len(table) > 2 and _ends_in_totals(table):
+    if len(table) > 2 and _ends_in_totals(table):
         return table.take(np.arange(len(table) - 1)).noting("Skipped the last row, of totals.")
     return table
 
@@ -54,8 +59,8 @@ def _equal(cells: Cells, rows: np.ndarray, word: str) -> np.ndarray:
         cells = cells.take(rows)
     if cells.holds_arrays:
         return np.zeros(len(rows), bool)
-    if (values := cells.plain_numbers) is not None:
-        return np.isnan(values) & (word == "")
+    if cells.plain_numbers is not None:
+        return np.asarray(cells.values.is_null()) & (word == "")
     return np.array([other == word for other in cells.words], bool)[cells.codes]
 
 
