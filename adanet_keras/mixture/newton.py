@@ -86,7 +86,7 @@ def _model_minimum(objective: Objective, point: Point, hessian: tf.Tensor) -> tf
 
     def pivot(theta: tf.Tensor, solved: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
         gradient = point.gradient + tf.reduce_sum(hessian * (theta - point.theta), 1)
-        steepest = objective.steepest(theta, gradient)
+        steepest = objective.steepest(theta, gradient, point.noise)
         active = tf.not_equal(theta, zeros) | is_bias
         pull = tf.where(active, zeros, tf.abs(steepest) / problem.norms)
         joins = solved & (tf.reduce_max(pull) > negligible)

@@ -16,6 +16,8 @@ from adanet_keras.mixture.designs import Design
 _SUFFICIENT_DECREASE = 1e-4
 _SHORTEST_STEP = 1e-16
 _ROUNDING = 1e-14
+# Six standard deviations of the relative difference between two numbers rounded to float32.
+_FLOAT32_ROUNDING = 2e-7
 
 
 class Problem(NamedTuple):
@@ -41,6 +43,7 @@ class Point(NamedTuple):
     loss: tf.Tensor
     value: tf.Tensor
     gradient: tf.Tensor  # Of the loss alone.
+    noise: tf.Tensor  # How far rounding the members to float32 can move the gradient.
     scale: tf.Tensor  # The size of the loss's gradient in the logits.
     residual: tf.Tensor
 
@@ -58,15 +61,20 @@ class Objective:
         # Where F is smooth at zero, a step need not stop there.
         self.kinked = problem.downward < problem.penalties
         self.zeros = tf.zeros_like(problem.initial)
+        self._precision = _FLOAT32_ROUNDING * problem.norms
         self._sections = tf.stack([self.weights, problem.biases])
         self._padding = tf.reshape(tf.stack([0, head.outputs - problem.biases]), [1, 2])
 
-    def steepest(self, theta: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
+    def steepest(self, theta: tf.Tensor, gradient: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """Returns the shortest subgradient of F, which is zero only at a minimum."""
         penalties, downward = self.problem.penalties, self.problem.downward
         least = tf.where(theta > self.zeros, penalties, downward)
         most = tf.where(theta < self.zeros, downward, penalties)
-        return tf.minimum(tf.maximum(gradient + least, self.zeros), gradient + most)
+        shortest = tf.minimum(tf.maximum(gradient + least, self.zeros), gradient + most)
+        # Members are float32. Without this, two that differ only by rounding and have no penalty
+        # get huge opposite weights that fit the rounding.
+        stays = tf.equal(theta, self.zeros) & (tf.abs(gradient) < noise)
+        return tf.where(stays, self.zeros, shortest)
 
     def move(self, point: Point, theta: tf.Tensor, least_scale: tf.Tensor) -> Point:
         """Evaluates F at θ. Only the change is multiplied out, so rounding shrinks with it."""
@@ -83,11 +91,13 @@ class Objective:
         shared = problem.shares * slopes
         of_bias = tf.reduce_sum(shared, 0)[: problem.biases]
         gradient = tf.concat([self.design.backward(shared), of_bias], 0)
+        noise = self._precision * tf.sqrt(tf.reduce_sum(shared * shared))
         # This makes the residual a cosine, which no change of units in members or labels alters.
         scale = tf.maximum(tf.sqrt(tf.reduce_sum(shared * slopes)), least_scale)
-        residual = tf.reduce_max(tf.abs(self.steepest(theta, gradient)) / problem.norms) / scale
+        steepest = self.steepest(theta, gradient, noise)
+        residual = tf.reduce_max(tf.abs(steepest) / problem.norms) / scale
         value = loss + tf.reduce_sum(problem.penalties * tf.abs(theta))
-        return Point(theta, logits, loss, value, gradient, scale, residual)
+        return Point(theta, logits, loss, value, gradient, noise, scale, residual)
 
     def minimise(self, propose: Proposal, memory: Any = ()) -> tuple[Point, tf.Tensor]:
         """Descends until the residual is small, and returns the last point and the step count."""

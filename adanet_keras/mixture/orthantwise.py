@@ -25,7 +25,7 @@ def orthantwise(objective: Objective) -> tuple[Point, tf.Tensor]:
     def propose(point: Point, memory: _Memory) -> tuple[Callable[[tf.Tensor], tf.Tensor], _Memory]:
         thetas = tf.concat([memory.thetas[1:], [point.theta * norms]], 0)
         gradients = tf.concat([memory.gradients[1:], [point.gradient / norms]], 0)
-        steepest = objective.steepest(point.theta, point.gradient)
+        steepest = objective.steepest(point.theta, point.gradient, point.noise)
         active = tf.not_equal(point.theta, zeros)
         # Curvature is estimated only among the weights that this step may move.
         free = active | tf.not_equal(steepest, zeros)

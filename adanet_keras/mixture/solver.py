@@ -17,6 +17,8 @@ from adanet_keras.mixture.newton import newton
 from adanet_keras.mixture.objective import Objective, Problem
 from adanet_keras.mixture.orthantwise import orthantwise
 
+_SAMPLE = slice(None, None, 16)
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -66,20 +68,35 @@ def solve_mixture(
             f"Received: shape {logits.shape}"
         )
     rows, members, outputs = logits.shape
-    features = np.ascontiguousarray(logits.transpose(0, 2, 1))
-    columns = features.reshape(-1, members)
-    check_count("max_steps", max_steps, least=0)
     head = check_head(head).sized(outputs)
+    labels, shares = read_rows(head, rows, labels, sample_weight)
+    penalties = read_nonnegative("penalties", penalties, (members,))
+    start = np.zeros(members) if initial is None else read_numbers("initial", initial, (members,))
+    check_count("max_steps", max_steps, least=0)
+
+    if not start.any() and np.count_nonzero(shares[_SAMPLE]) >= max(2000, 100 * members):
+        # The first steps from zero only find the weights' rough size, which a sample gives too.
+        start = solve_mixture(
+            logits[_SAMPLE],
+            labels[_SAMPLE],
+            head,
+            penalties,
+            sample_weight=shares[_SAMPLE],
+            nonnegative=nonnegative,
+            tolerance=1e-2,
+            max_steps=max_steps,
+        ).weights
+
+    features = np.ascontiguousarray(logits.transpose(0, 2, 1))
     return solve(
         Scalar,
         head,
         features,
-        *read_rows(head, rows, labels, sample_weight),
-        squares=np.einsum("ij,ij->j", columns, columns),
-        penalties=read_nonnegative("penalties", penalties, (members,)),
-        initial=read_numbers(
-            "initial", np.zeros(members) if initial is None else initial, (members,)
-        ),
+        labels,
+        shares,
+        squares=np.einsum("ikj,ikj->j", features, features),
+        penalties=penalties,
+        initial=start,
         bias=bias,
         nonnegative=nonnegative,
         tolerance=float(read_nonnegative("tolerance", tolerance, ())),

@@ -73,9 +73,12 @@ def test_known_minimum_with_an_exact_zero():
     assert solution.weights[1] == 0
 
 
-def test_a_duplicate_is_left_at_zero(oracle):
-    logits, labels = oracle.draw(Binary(), members=1)
-    solution = solve_mixture(logits.repeat(3, 1), labels, Binary(), [0, 0, 0])
+@given(seed=seeds, scales=st.sampled_from([(1, 1, 1), (1, 0.7, -1.3)]))
+def test_copies_that_differ_at_most_by_rounding_are_left_at_zero(oracle, seed, scales):
+    logits, labels = oracle.draw(Binary(), seed, members=1)
+    copies = (logits * np.array(scales)[:, None]).astype("float32")
+    solution = solve_mixture(copies, labels, Binary(), [0, 0, 0])
+    assert solution.converged
     assert np.count_nonzero(solution.weights) == 1
 
 
@@ -116,6 +119,17 @@ def test_many_classes_and_rows_take_few_steps(oracle):
     solution = solve_mixture(logits, labels[:, 0].astype(int), MultiClass(), [0, 0, 0], bias=True)
     assert solution.converged
     assert solution.steps < 40
+
+
+@pytest.mark.parametrize("sampled_weight", [1, 0])
+def test_a_start_from_a_sample_of_many_rows_changes_no_result(oracle, sampled_weight):
+    logits, labels = oracle.draw(Binary(), members=3, rows=33_000)
+    sampled = np.arange(33_000) % 16 == 0
+    logits[sampled, 0] = 2 * labels[sampled] - 1  # The sample misleads about this member.
+    problem = {"penalties": [1e-3] * 3, "sample_weight": np.where(sampled, sampled_weight, 1)}
+    least = oracle.minimum(Binary(), logits, labels, **problem)
+    solution = solve_mixture(logits, labels, Binary(), **problem)
+    assert solution.objective == pytest.approx(least, abs=1e-8)
 
 
 def test_plain_labels_and_one_row():
