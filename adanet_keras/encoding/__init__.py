@@ -1,0 +1,6 @@
+"""From a schema to the Keras layers that turn raw values into numbers."""
+
+from adanet_keras.encoding.encoder import Encoder, Encoding
+from adanet_keras.encoding.table import TableEncoding
+
+__all__ = ["Encoder", "Encoding", "TableEncoding"]

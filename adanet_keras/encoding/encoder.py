@@ -1,0 +1,121 @@
+"""Every column's encoding, as one graph from raw inputs to named features."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from adanet_keras.data.schema import Schema
+from adanet_keras.encoding.base import Encoding
+from adanet_keras.encoding.table import TableEncoding
+from adanet_keras.encoding.tensor import TensorEncoding
+
+ENCODINGS: tuple[type[Encoding], ...] = (TableEncoding, TensorEncoding)
+
+_RAW_DTYPES = {
+    "number": "float64",
+    "category": "string",
+    "date": "int64",
+    "text": "string",
+    "image": "uint8",
+    "tensor": "float32",
+}
+_VALUES_PER_CALL = 2**21
+
+E = TypeVar("E", bound=Encoding)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A schema and the fitted encodings of its columns."""
+
+    schema: Schema
+    encodings: tuple[Encoding, ...]
+
+    @classmethod
+    def fit(cls, schema: Schema, values: Mapping[str, np.ndarray]) -> Self:
+        encodings = []
+        for encoding in ENCODINGS:
+            if columns := [column for column in schema.columns if column.kind in encoding.kinds]:
+                encodings.append(encoding.fit(columns, values))
+        return cls(schema, tuple(encodings))
+
+    def find(self, kind: type[E]) -> E | None:
+        """Returns the encoding of this class, if the schema has columns for it."""
+        return next((each for each in self.encodings if isinstance(each, kind)), None)
+
+    def inputs(self) -> dict[str, keras.KerasTensor]:
+        """Returns a new Input for each column, keyed by the column's own name."""
+        names = input_names([column.name for column in self.schema.columns])
+        return {
+            column.name: keras.Input(column.shape or (), dtype=_RAW_DTYPES[column.kind], name=name)
+            for column, name in zip(self.schema.columns, names, strict=True)
+        }
+
+    def features(self, inputs: Mapping[str, keras.KerasTensor]) -> dict[str, keras.KerasTensor]:
+        return {
+            name: feature
+            for encoding in self.encodings
+            for name, feature in encoding.features(inputs).items()
+        }
+
+    @cached_property
+    def model(self) -> keras.Model:
+        """Maps raw inputs to every feature."""
+        inputs = self.inputs()
+        return raw_model(inputs, self.features(inputs), "encoder")
+
+    def encode(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Returns the features of these rows."""
+        rows = len(next(iter(values.values())))
+        width = sum(int(np.prod(column.shape or ())) for column in self.schema.columns)
+        step = max(1, _VALUES_PER_CALL // width)
+        features = {
+            name: np.empty((rows, *output.shape[1:]), output.dtype)
+            for name, output in self.model.output.items()
+        }
+        for start in range(0, rows, step):
+            part = slice(start, start + step)
+            raw = {name: tf.constant(column[part]) for name, column in values.items()}
+            for name, feature in self.model(raw).items():
+                features[name][part] = feature
+        return features
+
+    def to_json(self) -> dict[str, Any]:
+        encodings = {encoding.name: encoding.to_json() for encoding in self.encodings}
+        return {"schema": self.schema.to_json(), "encodings": encodings}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        known = {encoding.name: encoding for encoding in ENCODINGS}
+        encodings = [known[name].from_json(each) for name, each in stored["encodings"].items()]
+        return cls(Schema.from_json(stored["schema"]), tuple(encodings))
+
+
+def input_names(columns: list[str]) -> list[str]:
+    """Returns a name for each column that every export format takes as it is."""
+    taken = {name for name in columns if re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)}
+    names = []
+    for column in columns:
+        name = column
+        if column not in taken or column in names:
+            name = re.sub(r"[^A-Za-z0-9_]", "_", column)
+            name = name if name[:1].isalpha() else f"column_{name}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        names.append(name)
+    return names
+
+
+def raw_model(inputs: dict[str, keras.KerasTensor], outputs: Any, name: str) -> keras.Model:
+    """Builds a model that is called with raw column names, whatever its Inputs are named."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "When providing `inputs` as a dict")
+        return keras.Model(inputs, outputs, name=name)

@@ -1,0 +1,171 @@
+"""Numbers, dates and categories as two matrices that every table member shares."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import keras
+import numpy as np
+import pandas as pd
+from keras import ops
+
+from adanet_keras.data.schema import Column
+from adanet_keras.encoding.base import Encoding
+from adanet_keras.encoding.calendar import PARTS, calendar_parts
+
+MOST_KNOTS = 255
+MOST_CATEGORIES = 10_000
+# A level is rounded a little off the midpoint, where tidy values such as 0.3 between 0.2 and 0.4
+# would land on either side by rounding error.
+ROUNDING = 0.4871
+_SOFT_LIMIT = 3.0
+_HARD_LIMIT = 1e3
+_ROWS_TO_FIT = 100_000
+_UNKNOWN = "\ufffe"  # A Unicode noncharacter, so no category is spelled like it.
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How one number is encoded.
+
+    Attributes:
+        source: Its position among the number columns followed by the dates' calendar parts.
+        knots: Values seen in training, squashed, in rising order. Their levels are 1, 2, ...
+        gaps: Whether it was ever missing in training.
+    """
+
+    source: int
+    center: float
+    spread: float
+    knots: Sequence[float]
+    gaps: bool
+
+    @classmethod
+    def fit(cls, source: int, column: np.ndarray) -> Self:
+        known = column[~np.isnan(column)]
+        gaps = len(known) < len(column)
+        known = known[:: 1 + len(known) // _ROWS_TO_FIT] if len(known) else np.zeros(1)
+        least, low, center, high, most = np.quantile(known, [0, 0.25, 0.5, 0.75, 1])
+        spread = (high - low) or (most / 2 - least / 2) or 1.0
+        values, counts = np.unique(known, return_counts=True)
+        if len(values) > MOST_KNOTS:
+            # Capped counts stop a spike from using up the knots, and leave it one of its own.
+            shares = np.minimum(counts, len(known) / MOST_KNOTS)
+            ranks = np.cumsum(np.minimum(shares, shares.sum() / MOST_KNOTS))
+            values = values[np.searchsorted(ranks, np.linspace(0, ranks[-1], MOST_KNOTS))]
+        knots = _squash(np.clip((values - center) / spread, -_HARD_LIMIT, _HARD_LIMIT), np)
+        knots = knots[np.diff(knots, prepend=-np.inf) > 1e-10]
+        return cls(source, float(center), float(spread), knots.tolist(), gaps)
+
+
+@dataclass(frozen=True)
+class TableEncoding(Encoding):
+    """Gives two float32 features.
+
+    `numbers` has each number, centred on its median, divided by its interquartile range and
+    squashed into (−3, 3), then a 0/1 flag for each number that had gaps.
+
+    `levels` has each number's position among its knots, interpolated, then each category's place
+    in its vocabulary, most frequent first. Level 0 is a gap, or a rare or unseen category.
+    Rounded, a level is a code below that column's entry in `sizes`.
+    """
+
+    name = "table"
+    kinds = ("number", "date", "category")
+
+    numbers: Sequence[str]
+    dates: Sequence[str]
+    scales: Sequence[Scale]
+    vocabularies: Mapping[str, Sequence[str]]
+
+    @classmethod
+    def fit(cls, columns: Sequence[Column], values: Mapping[str, np.ndarray]) -> Self:
+        numbers, dates, categories = ([c.name for c in columns if c.kind == k] for k in cls.kinds)
+        scales = [Scale.fit(source, values[name]) for source, name in enumerate(numbers)]
+        for index, name in enumerate(dates):
+            parts = ops.convert_to_numpy(calendar_parts(ops.convert_to_tensor(values[name])))
+            first = len(numbers) + index * len(PARTS)
+            days, *others = (Scale.fit(first + i, part) for i, part in enumerate(parts.T))
+            scales += [days, *(scale for scale in others if len(scale.knots) > 1)]
+        return cls(numbers, dates, scales, {name: _vocabulary(values[name]) for name in categories})
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of codes in each column of `levels`."""
+        levels = [*(scale.knots for scale in self.scales), *self.vocabularies.values()]
+        return np.array([1 + len(each) for each in levels])
+
+    def features(self, inputs: Mapping[str, keras.KerasTensor]) -> dict[str, keras.KerasTensor]:
+        features, levels = {}, []
+        if self.scales:
+            features["numbers"], positions = self._encode_numbers(inputs)
+            levels.append(positions)
+        if self.vocabularies:
+            levels.append(self._encode_categories(inputs))
+        return features | {"levels": joined(levels)}
+
+    def _encode_numbers(self, inputs: Mapping[str, keras.KerasTensor]) -> tuple[Any, Any]:
+        blocks = [ops.stack([inputs[n] for n in self.numbers], axis=1)] if self.numbers else []
+        raw = joined(blocks + [calendar_parts(inputs[name]) for name in self.dates])
+        if len(self.scales) < raw.shape[1]:
+            raw = ops.take(raw, np.array([scale.source for scale in self.scales]), axis=1)
+        center, spread, gaps = np.array([(s.center, s.spread, s.gaps) for s in self.scales]).T
+        known = ops.isfinite(raw)
+        scaled = (ops.where(known, raw, center) - center) / spread
+        squashed = _squash(ops.clip(scaled, -_HARD_LIMIT, _HARD_LIMIT), ops)
+        numbers, positions = ops.cast(squashed, "float32"), self._interpolate(squashed)
+        if gaps.any():
+            missing = ops.cast(ops.logical_not(known), "float32")
+            numbers = joined([numbers, ops.take(missing, np.flatnonzero(gaps), axis=1)])
+            positions = positions * (1 - missing * gaps.astype("float32"))
+        return numbers, positions
+
+    def _interpolate(self, squashed: Any) -> Any:
+        """Does `numpy.interp` for all columns in one search, each on its own stretch of a line."""
+        edge = _SOFT_LIMIT + 1
+        shifts = 3 * edge * np.arange(len(self.scales))
+        pairs = zip(self.scales, shifts, strict=True)
+        knots = np.concatenate([np.r_[-edge, s.knots, edge] + shift for s, shift in pairs])
+        counts = [len(scale.knots) for scale in self.scales]
+        levels = np.concatenate([np.arange(n + 2.0).clip(1, n) for n in counts])
+        slopes = np.diff(levels) / np.diff(knots)
+        points = squashed + shifts
+        left = ops.searchsorted(knots[1:], points, side="right")
+        rise = (points - ops.take(knots, left)) * ops.take(slopes, left)
+        return ops.cast(ops.take(levels, left) + rise, "float32")
+
+    def _encode_categories(self, inputs: Mapping[str, keras.KerasTensor]) -> Any:
+        """Uses two look-ups however many columns there are: string to word, word to level."""
+        words = sorted({word for each in self.vocabularies.values() for word in each}) or [""]
+        number = {word: index for index, word in enumerate(words, 1)}
+        shifts = (len(words) + 1) * np.arange(len(self.vocabularies))
+        keys, levels = [-2], [0, 0]  # A look-up needs at least one key.
+        for vocabulary, shift in zip(self.vocabularies.values(), shifts, strict=True):
+            keys += [int(shift) + number[word] for word in vocabulary]
+            levels += range(1, len(vocabulary) + 1)
+        strings = ops.stack([inputs[name] for name in self.vocabularies], axis=1)
+        found = keras.layers.StringLookup(vocabulary=words, oov_token=_UNKNOWN)(strings)
+        places = keras.layers.IntegerLookup(vocabulary=keys)(found + shifts)
+        return ops.take(np.array(levels, "float32"), places)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored | {"scales": [Scale(**scale) for scale in stored["scales"]]})
+
+
+def joined(blocks: Sequence[Any]) -> Any:
+    """Concatenates matrices side by side."""
+    return ops.concatenate(list(blocks), axis=1) if len(blocks) > 1 else blocks[0]
+
+
+def _squash(scaled: Any, library: Any) -> Any:
+    """A smooth clip. It keeps the order of outliers but bounds their pull."""
+    return scaled / library.sqrt(1 + library.square(scaled / _SOFT_LIMIT))
+
+
+def _vocabulary(column: np.ndarray) -> list[str]:
+    """Leaves out categories seen once: they teach the model what an unseen one means."""
+    codes, words = pd.factorize(column, sort=True)
+    counts = np.bincount(codes)
+    order = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    return [words[i] for i in order if counts[i] > 1 and words[i] != _UNKNOWN]
