@@ -1,0 +1,7 @@
+"""Builders, generators and the search spaces that come with the package."""
+
+from adanet_keras.subnetworks.builder import BuildContext, Builder, Recipe
+from adanet_keras.subnetworks.generator import Generator, Habits, SearchState
+from adanet_keras.subnetworks.member import Member
+
+__all__ = ["BuildContext", "Builder", "Generator", "Habits", "Member", "Recipe", "SearchState"]

@@ -1,0 +1,42 @@
+"""Dropout that costs one multiplication a step."""
+
+import functools
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+_STARTS = 2039  # A prime, so that a stride visits every start.
+_STRIDE = 787
+
+
+class ReadyDropout(keras.layers.Layer):
+    """Dropout on [rows, units] with masks drawn beforehand: drawing them would double a step.
+
+    It is for training only. A builder's `merge` leaves it out.
+    """
+
+    def __init__(self, rate: float, start: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.rate = rate
+        first = keras.initializers.Constant(start % _STARTS)
+        self.start = self.add_weight(shape=(), initializer=first, dtype="int64", trainable=False)
+
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if not training:
+            return inputs
+        rows, units = inputs.shape
+        start = self.start.value.assign((self.start.value + _STRIDE) % _STARTS)
+        begin = tf.stack([start, 0])
+        return inputs * tf.slice(_masks(self.rate, _STARTS + rows, units), begin, [rows, units])
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return input_shape
+
+
+@functools.lru_cache(maxsize=4)
+def _masks(rate: float, rows: int, units: int) -> tf.Tensor:
+    kept = np.random.default_rng(0).random((rows, units), np.float32) >= rate
+    with tf.init_scope():
+        return tf.constant(kept / np.float32(1 - rate))

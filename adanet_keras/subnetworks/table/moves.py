@@ -1,0 +1,60 @@
+"""Where the table search starts, and the changes that it can make to a network that helped."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from adanet_keras.records import CandidateReport
+from adanet_keras.subnetworks.table.network import TableNetwork
+
+# Members that read the numbers differently make different mistakes, which a mixture cancels.
+# The first two open the search. The others are related to whichever of the two they follow.
+FAMILIES = {
+    "bins": TableNetwork(bins=256),
+    "plain": TableNetwork(layers=3, smooth=True),
+    "repeats": TableNetwork(bins=128, repeats=True),
+    "fourier": TableNetwork(ranks=True, waves=128, joint=True, frequency=4.0, layers=1),
+    "periodic": TableNetwork(waves=12, frequency=6.0),
+    "ranks": TableNetwork(ranks=True),
+    "hats": TableNetwork(hats=256),
+    "shallow": TableNetwork(bins=64, layers=1, width=64),
+}
+LIKE_BINS = ("repeats", "periodic", "hats", "fourier", "ranks", "shallow")
+LIKE_PLAIN = ("ranks", "fourier", "shallow", "repeats", "periodic", "hats")
+NEED_NUMBERS = ("repeats", "periodic", "hats", "fourier", "ranks")
+
+
+@dataclass(frozen=True)
+class Move:
+    """A change, with how likely it is to help a network that overfits and one that does not."""
+
+    apply: Callable[[TableNetwork], TableNetwork]
+    if_overfit: float
+    otherwise: float
+
+
+def _regularised(network: TableNetwork, factor: float) -> TableNetwork:
+    dropout = min(0.5, round(network.dropout * factor**0.3, 3))
+    return replace(network, weight_decay=min(10, network.weight_decay * factor), dropout=dropout)
+
+
+def _recoded(network: TableNetwork, factor: float) -> TableNetwork:
+    bins, hats = (min(768, int(count * factor)) for count in (network.bins, network.hats))
+    frequency = network.frequency * (factor if network.waves else 1)
+    return replace(network, bins=bins, hats=hats, frequency=frequency)
+
+
+MOVES = {
+    "longer": Move(lambda n: replace(n, steps=3 * n.steps), 0.0, 1.0),
+    "shorter": Move(lambda n: replace(n, steps=n.steps // 3), 0.5, 0.02),
+    "wider": Move(lambda n: replace(n, width=min(512, n.width * 3 // 2 // 32 * 32)), 0.1, 0.5),
+    "deeper": Move(lambda n: replace(n, layers=min(5, n.layers + 1)), 0.1, 0.4),
+    "stricter": Move(lambda n: _regularised(n, 3), 1.0, 0.3),
+    "freer": Move(lambda n: _regularised(n, 1 / 3), 0.0, 0.4),
+    "finer": Move(lambda n: _recoded(n, 2), 0.05, 0.25),
+    "coarser": Move(lambda n: _recoded(n, 1 / 3), 0.4, 0.15),
+}
+
+
+def overfits(report: CandidateReport) -> bool:
+    """Whether held-out loss was at its best well before the rate had annealed."""
+    return report.best_progress is not None and report.best_progress < 0.6

@@ -1,0 +1,165 @@
+"""The table network: a choice of input encodings, then dense layers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from adanet_keras.encoding.table import joined
+from adanet_keras.heads import Head
+from adanet_keras.subnetworks.builder import BuildContext, Builder, Loss, Recipe
+from adanet_keras.subnetworks.table.expansions import Expansions
+from adanet_keras.subnetworks.table.kits import FoldKit, FusedKit, Kit
+
+_EMBEDDING_UNITS = 4
+_MOST_SEPARATE_WAVES = 256
+
+
+@dataclass(frozen=True)
+class TableNetwork(Builder):
+    """One point of the table search space.
+
+    Attributes:
+        family, origin: Its starting design, and the change that made it from its parent.
+        ranks: Whether numbers enter as ranks, in place of robustly scaled values.
+        bins, hats: About how many piecewise-linear or overlapping bins the numbers share.
+        repeats: Whether each value of a number that often repeats gets an embedding.
+        waves: How many sine units read the numbers: all of them at once if `joint`, else one each.
+        frequency: The spread of those units' starting frequencies.
+        log_shift, log_limit: With a `log_shift`, a regression label plus that shift is positive.
+            The network then learns its logarithm, up to `log_limit`, by Poisson deviance.
+        operations: The estimated work of a step.
+    """
+
+    family: str = "plain"
+    origin: str = "start"
+    layers: int = 2
+    width: int = 128
+    smooth: bool = False
+    ranks: bool = False
+    bins: int = 0
+    hats: int = 0
+    repeats: bool = False
+    waves: int = 0
+    joint: bool = False
+    frequency: float = 3.0
+    dropout: float = 0.1
+    weight_decay: float = 0.3
+    learning_rate: float = 0.03
+    batch_size: int = 256
+    steps: int = 1000
+    log_shift: float = 0.0
+    log_limit: float = 0.0
+    operations: float = 1.0
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}_{self.layers}x{self.width}"
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(
+            steps=self.steps,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            screen=True,
+        )
+
+    def build(self, context: BuildContext) -> keras.Model:
+        return self._network(context, FoldKit(context.random))
+
+    def merge(self, models: Sequence[keras.Model], context: BuildContext) -> keras.Model:
+        return self._network(context, FusedKit(models))
+
+    def depth(self, model: keras.Model) -> float:
+        return self.layers
+
+    def cost(self) -> float:
+        return self.steps * self.operations
+
+    def loss(self, head: Head) -> Loss:
+        if not self.log_shift:
+            return head.loss
+
+        def deviance(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+            mean, count = logits + self.log_shift + 1e-6, labels + self.log_shift + 1e-6
+            halves = tf.math.xlogy(count, count / mean) + mean - count
+            return 2 * self.log_shift * tf.squeeze(halves, 1)
+
+        return deviance
+
+    def count_operations(self, table: Expansions, outputs: int) -> float:
+        """Estimates a step's work in multiply-adds, counting slower ops by their time."""
+        fixed = table.numbers + len(table.steps(self.bins)) + len(table.hats(self.hats))
+        learned = self._wave_count(table) + _EMBEDDING_UNITS * len(table.embedded(self.repeats))
+        products = (2 * fixed + 3 * learned + 3 * outputs) * self.width
+        products += 3 * (self.layers - 1) * self.width**2 + len(table.sizes) * fixed
+        units = self.layers * self.width * (2 if self.smooth else 1) + fixed + 3 * learned
+        parameters = (2 * fixed + learned + (self.layers - 1) * self.width) * self.width
+        return self.batch_size * (products + 60 * (units + 3 * outputs)) + 60 * parameters + 8e6
+
+    def _network(self, context: BuildContext, kit: Kit) -> keras.Model:
+        random = context.random
+        blocks = self._encodings(context, kit)
+        inputs = sum(block.shape[-1] for block, _ in blocks)
+        x = None
+        for index, (block, gain) in enumerate(blocks):
+            kernel = random.normal(0, inputs**-0.5, (block.shape[-1], self.width))
+            term = kit.dense(f"input_{index}", block, kernel, None if index else 0, gain)
+            x = term if x is None else x + term
+        hidden = []
+        for layer in range(1, self.layers + 1):
+            hidden.append(x * ops.sigmoid(x) if self.smooth else ops.relu(x))
+            x = kit.drop(hidden[-1], self.dropout)
+            if layer < self.layers:
+                kernel = random.normal(0, self.width**-0.5, (self.width, self.width))
+                x = kit.dense(f"hidden_{layer}", x, kernel, 0)
+        kernel = np.zeros((self.width, context.head.outputs))
+        logits = kit.dense("logits", x, kernel, 0 if self.log_shift else context.prior)
+        if self.log_shift:
+            logits = (ops.exp(ops.minimum(logits, self.log_limit)) - 1) * self.log_shift
+        return context.model(*kit.outputs(logits, hidden))
+
+    def _encodings(self, context: BuildContext, kit: Kit) -> list[tuple[Any, Any]]:
+        """Returns each block of the first layer's input, with its gain if it has a scale."""
+        table, levels = Expansions(context.sample), context.input("levels")
+        fixed, gains, learned = [], [], []
+        if table.numbers:
+            numbers = context.input("numbers")
+            if self.ranks:
+                flags = [numbers[:, table.ordered :]] if table.numbers > table.ordered else []
+                numbers = joined([table.ranks(levels), *flags])
+            fixed, gains = [numbers], [np.ones(table.numbers)]
+            if self.waves:
+                learned.append(self._waves(numbers, self._wave_count(table), context, kit))
+        steps, hats = table.steps(self.bins), table.hats(self.hats)
+        for ramps, expand in ((steps, steps.steps), (hats, hats.hats)):
+            if len(ramps):
+                fixed.append(expand(levels))
+                gains.append(ramps.gain)
+        if columns := table.embedded(self.repeats):
+            codes, rows = table.codes(levels, columns)
+            learned.append(kit.embed("embedding", codes, rows, _EMBEDDING_UNITS))
+        blocks = [(joined(fixed), np.concatenate(gains)[:, None])] if fixed else []
+        return blocks + [(block, None) for block in learned]
+
+    def _wave_count(self, table: Expansions) -> int:
+        if self.joint or not table.numbers:
+            return self.waves if table.numbers else 0
+        return min(self.waves * table.numbers, max(_MOST_SEPARATE_WAVES, table.numbers))
+
+    def _waves(self, numbers: Any, count: int, context: BuildContext, kit: Kit) -> Any:
+        inputs = numbers.shape[1]
+        if self.joint:
+            gain = np.full((inputs, 1), self.frequency)
+            kernel = context.random.normal(0, inputs**-0.5, (inputs, count))
+        else:
+            gain = self.frequency * (np.arange(count) % inputs == np.arange(inputs)[:, None])
+            kernel = context.random.normal(0, 1, (inputs, count))
+        phases = context.random.uniform(-np.pi, np.pi, count)
+        return kit.drop(ops.sin(kit.dense("waves", numbers, kernel, phases, gain)), self.dropout)

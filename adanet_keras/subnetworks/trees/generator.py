@@ -1,0 +1,1 @@
+WithTrees = None
