@@ -1,0 +1,1 @@
+"""From a candidate to a trained member and its held-out logits, and where that work runs."""

@@ -1,0 +1,67 @@
+"""Hands an iteration's folds to the workers, and shares out the time that is left."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+from adanet_keras.subnetworks.sample import Sample
+from adanet_keras.training.candidate import Candidate
+from adanet_keras.training.executor import Executor
+from adanet_keras.training.trainer import Fit, Job
+
+# Folds that are this late are given up, unless the search has no ensemble to fall back on.
+_GRACE_SECONDS = 1.0
+_SECONDS_PER_TICK = 0.5
+
+Task = tuple[Candidate, int]
+
+
+def train_folds(
+    candidates: Sequence[Candidate],
+    sample: Sample,
+    executor: Executor,
+    deadline: float,
+    may_screen: bool,
+    tick: Callable[[], None],
+) -> None:
+    """Trains every fold of every candidate that is not dropped on the way."""
+    waiting = [(each, fold) for each in candidates for fold in range(len(sample.folds))]
+    running: dict[Future[Fit], Task] = {}
+    with executor.session(sample) as submit:
+        while waiting or running:
+            while len(running) < executor.workers and (task := _next(waiting, running)):
+                candidate, fold = task
+                seconds = _share(task, waiting, running, executor.workers, deadline)
+                job = Job(candidate.name, candidate.builder, fold, candidate.seeds[fold], seconds)
+                running[submit(job)] = task
+                waiting = [each for each in waiting if each is not task]
+            for future in wait(running, _SECONDS_PER_TICK, FIRST_COMPLETED).done:
+                candidate, fold = running.pop(future)
+                candidate.record(fold, future.result(), sample, may_screen)
+            waiting = [task for task in waiting if not task[0].dropped]
+            tick()
+            if sample.bias is not None and time.monotonic() > deadline + _GRACE_SECONDS:
+                for candidate, _ in (*waiting, *running.values()):
+                    candidate.dropped = candidate.dropped or "out of time"
+                return
+
+
+def _next(waiting: list[Task], running: dict[Future[Fit], Task]) -> Task | None:
+    """Picks a fold. The rest of a candidate wait for its first, which may show it is hopeless.
+
+    A candidate that no other worker has comes first, since sharing one costs a second trace.
+    """
+    ready = [task for task in waiting if task[1] == 0 or 0 in task[0].fits]
+    busy = [candidate.name for candidate, _ in running.values()]
+    return min(ready, key=lambda task: busy.count(task[0].name), default=None)
+
+
+def _share(
+    task: Task, waiting: list[Task], running: dict[Future[Fit], Task], workers: int, deadline: float
+) -> float:
+    if deadline == math.inf:
+        return math.inf
+    work = sum(candidate.builder.cost() for candidate, _ in waiting)
+    work += sum(candidate.builder.cost() for candidate, _ in running.values()) / 2
+    return (deadline - time.monotonic()) * min(1, workers * task[0].builder.cost() / work)

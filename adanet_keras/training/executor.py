@@ -1,0 +1,44 @@
+"""Where jobs run. This is the one seam between the search and the machines."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+
+from adanet_keras.subnetworks.sample import Sample
+from adanet_keras.training.trainer import Fit, Job, Trainer
+
+Submit = Callable[[Job], Future[Fit]]
+
+
+class Executor(ABC):
+    """Runs `workers` jobs at a time."""
+
+    workers: int
+
+    @abstractmethod
+    def session(self, sample: Sample) -> AbstractContextManager[Submit]:
+        """Opens one iteration. Leaving it abandons the jobs that still run."""
+
+
+class Threads(Executor):
+    """This machine's cores. A job spends its time in the graph, outside Python's lock."""
+
+    def __init__(self, workers: int | None = None, eager: bool = False) -> None:
+        self.workers, self._eager = workers or (1 if eager else usable_cores()), eager
+
+    @contextmanager
+    def session(self, sample: Sample) -> Iterator[Submit]:
+        trainer = Trainer(sample, self._eager)
+        with ThreadPoolExecutor(self.workers) as pool:
+            try:
+                yield lambda job: pool.submit(trainer.train, job)
+            finally:
+                trainer.cancelled.set()
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

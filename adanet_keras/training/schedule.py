@@ -1,0 +1,60 @@
+"""Which rows each step sees, at what rate, and when training stops to look at held-out rows."""
+
+import math
+import time
+
+import numpy as np
+
+from adanet_keras.subnetworks.builder import Recipe
+
+_WARM_UP = 0.05
+# Python gets control back this often, to keep the time limit and to notice Ctrl-C.
+_SECONDS_PER_CALL = 0.4
+_FIRST_STEPS = 3
+
+
+class Schedule:
+    """One fold's steps. If they would pass the deadline it shrinks, so the rate still anneals."""
+
+    def __init__(
+        self, recipe: Recipe, rows: np.ndarray, random: np.random.Generator, deadline: float
+    ) -> None:
+        if recipe.bagging:
+            rows = random.choice(rows, math.ceil(recipe.bagging * len(rows)))
+        self.steps, self.done = recipe.steps_for(len(rows)), 0
+        self._recipe, self._rows, self._random, self._deadline = recipe, rows, random, deadline
+        self._unseen = rows[:0]
+        self._seconds = 0.0
+        self._checkpoint = 1
+
+    def take(self, batch_size: int) -> tuple[np.ndarray, np.ndarray, bool]:
+        """Returns the next batches, their rates, and whether a checkpoint follows them."""
+        affordable = _FIRST_STEPS
+        if self.done:
+            pace = self.done / self._seconds
+            affordable = math.ceil(_SECONDS_PER_CALL * pace)
+            possible = self.done + pace * (self._deadline - time.monotonic())
+            self.steps = int(np.clip(possible, self.done + 1, self.steps))
+        while self._checkpoint_step() <= self.done:
+            self._checkpoint += 1
+        count = min(affordable, self._checkpoint_step() - self.done)
+        progress = (self.done + np.arange(count) + 0.5) / self.steps
+        falling = (1 - progress) / (1 - max(self._recipe.hold, _WARM_UP))
+        rates = self._recipe.learning_rate * np.minimum(progress / _WARM_UP, falling).clip(max=1)
+        self.done += count
+        return self._batches(count, batch_size), rates, self.done == self._checkpoint_step()
+
+    def record(self, seconds: float) -> None:
+        """Notes how long the last batches took."""
+        self._seconds += seconds
+
+    def _checkpoint_step(self) -> int:
+        """Checkpoints are closer together early on, where noisy data has its best."""
+        return math.ceil(self.steps * min(1, self._checkpoint / self._recipe.checkpoints) ** 1.3)
+
+    def _batches(self, count: int, size: int) -> np.ndarray:
+        epochs = math.ceil((count * size - len(self._unseen)) / len(self._rows))
+        shuffles = [self._random.permutation(self._rows) for _ in range(epochs)]
+        stream = np.concatenate([self._unseen, *shuffles]) if shuffles else self._unseen
+        self._unseen = stream[count * size :]
+        return stream[: count * size].reshape(count, size)

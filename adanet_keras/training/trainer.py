@@ -1,0 +1,150 @@
+"""The one trainer: a candidate and a fold in, the best checkpoint and its held-out logits out."""
+
+import math
+import random
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+
+from adanet_keras.errors import InputError
+from adanet_keras.subnetworks.builder import BuildContext, Builder
+from adanet_keras.subnetworks.sample import Sample, run
+from adanet_keras.training.loop import Advance, Loop, assign
+from adanet_keras.training.schedule import Schedule
+
+_BUILDING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Job:
+    """One fold of one candidate. Its seed is drawn beforehand, so where it runs does not matter.
+
+    Attributes:
+        seconds: The longest that its steps should take.
+    """
+
+    candidate: str
+    builder: Builder
+    fold: int
+    seed: int
+    seconds: float = math.inf
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A point on a learning curve."""
+
+    step: int
+    training_loss: float
+    held_out_loss: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fold's model, at its best checkpoint. `best` is None if no checkpoint was finite."""
+
+    model: keras.Model
+    held_out_logits: np.ndarray
+    curve: tuple[Checkpoint, ...]
+    best: Checkpoint | None
+    seconds: float
+    step_seconds: float
+
+    @property
+    def steps(self) -> int:
+        return self.curve[-1].step
+
+
+class CancelledError(Exception):
+    """The search no longer wants this job's result."""
+
+
+class Trainer:
+    """Runs one iteration's jobs, from any number of threads."""
+
+    def __init__(self, sample: Sample, eager: bool = False) -> None:
+        self.sample, self._eager = sample, eager
+        self.cancelled = threading.Event()
+        self._idle_loops: dict[str, list[Loop]] = defaultdict(list)
+
+    def train(self, job: Job) -> Fit:
+        started = time.monotonic()
+        fold = self.sample.folds[job.fold]
+        recipe, model = job.builder.recipe, self._build(job)
+        if not (recipe.steps_for(len(fold.train)) and model.trainable_variables):
+            return self._score(model, fold.held_out, started)
+
+        # A loop trains its own copy of the model, so that its graph can serve later folds.
+        try:
+            loop = self._idle_loops[job.candidate].pop()
+        except IndexError:
+            loop = Loop(job.builder, self._build(job), self.sample, self._eager)
+        batch_size = min(recipe.batch_size, *(len(each.train) for each in self.sample.folds))
+        loop.trace(batch_size)
+        loop.load(model)
+        stepping = time.monotonic()
+        shuffling = np.random.default_rng([job.seed, 1])
+        schedule = Schedule(recipe, fold.train, shuffling, stepping + job.seconds)
+        curve, best, state = self._descend(job, loop, schedule, batch_size)
+        ended = time.monotonic()
+        self._idle_loops[job.candidate].append(loop)
+        assign(model.variables, state.variables)
+        logits = state.held_out_logits.numpy()
+        return Fit(model, logits, curve, best, time.monotonic() - started, ended - stepping)
+
+    def _descend(
+        self, job: Job, loop: Loop, schedule: Schedule, batch_size: int
+    ) -> tuple[tuple[Checkpoint, ...], Checkpoint | None, Advance]:
+        held_out = self.sample.folds[job.fold].held_out
+        patience = job.builder.recipe.patience or math.inf
+        curve: list[Checkpoint] = []
+        best, best_state, total, counted, stale = None, None, 0.0, 0, 0
+        while schedule.done < schedule.steps and stale < patience:
+            if self.cancelled.is_set():
+                raise CancelledError
+            batches, rates, is_checkpoint = schedule.take(batch_size)
+            before = time.monotonic()
+            state = loop.advance(batches, rates, held_out if is_checkpoint else held_out[:1])
+            total += state.training_loss.numpy().item()
+            schedule.record(time.monotonic() - before)
+            if not is_checkpoint:
+                continue
+            loss = state.held_out_loss.numpy().item()
+            curve.append(Checkpoint(schedule.done, total / (schedule.done - counted), loss))
+            if not math.isfinite(loss + total):
+                break
+            total, counted, stale = 0.0, schedule.done, stale + 1
+            if best is None or loss < best.held_out_loss:
+                best, best_state, stale = curve[-1], state, 0
+        return tuple(curve), best, best_state or state
+
+    def _score(self, model: keras.Model, rows: np.ndarray, started: float) -> Fit:
+        """Makes the Fit of a model that needs no steps."""
+        logits = run(model, [self.sample.feature(each.name)[rows] for each in model.inputs])[0]
+        loss = self.sample.mean_loss(logits, rows)
+        point = Checkpoint(0, loss, loss)
+        best = point if math.isfinite(loss) else None
+        return Fit(model, logits, (point,), best, time.monotonic() - started, 0.0)
+
+    def _build(self, job: Job) -> keras.Model:
+        fold, deadline = self.sample.folds[job.fold], time.monotonic() + job.seconds
+        context = BuildContext(self.sample, fold, job.seed, deadline)
+        # Keras seeds initializers and dropout from Python's generator, which all threads share.
+        with _BUILDING:
+            outside = random.getstate()
+            random.seed(job.seed)
+            try:
+                model = job.builder.build(context)
+            finally:
+                random.setstate(outside)
+        shape, wanted = model.outputs[0].shape[1:], (self.sample.head.outputs,)
+        if shape != wanted:
+            raise InputError(
+                f"A candidate must output logits of shape {wanted} a row. "
+                f"Received: {shape} from {job.builder.name}"
+            )
+        return model
