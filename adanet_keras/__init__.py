@@ -8,10 +8,19 @@ from typing import Any
 
 import wrapt
 
-_PACKAGES = ("heads",)
+_PACKAGES = ("heads", "mixture", "subnetworks")
 _HOMES = {
     "Adamax": "adamax",
+    "BuildContext": "subnetworks",
+    "Builder": "subnetworks",
+    "Config": "config",
+    "Estimator": "estimator",
+    "Generator": "subnetworks",
+    "Habits": "subnetworks",
     "InputError": "errors",
+    "Listener": "search.events",
+    "Recipe": "subnetworks",
+    "SearchState": "subnetworks",
     "solve_mixture": "mixture",
 }
 __all__ = [*_PACKAGES, *_HOMES]

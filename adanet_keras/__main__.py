@@ -1,0 +1,3 @@
+from adanet_keras.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""What a search shows people: on the console and in TensorBoard."""

@@ -1,0 +1,1 @@
+"""The AdaNet loop, its time budget and its run directory."""
