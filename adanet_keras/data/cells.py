@@ -6,8 +6,6 @@ numbers never pass through Python.
 
 import contextlib
 import unicodedata
-from datetime import timedelta
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -28,7 +26,8 @@ GAPS = frozenset(
 FEW_ROWS = 32
 _HEAD = 200
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_, type(None))
-_OTHER_NUMBER_TYPES = (timedelta, Decimal)
+# Arrow would coerce a mixture, making a date of an integer among dates.
+_UNIFORM = ("string", "integer", "floating", "mixed-integer-float", "datetime", "date", "empty")
 
 
 def spell(value: Any) -> str:
@@ -188,7 +187,8 @@ def _from_objects(values: np.ndarray, declared: str | None) -> Cells:
                 if all(array.ndim in (2, 3) for array in arrays):
                     return Cells(np.fromiter(arrays, object, len(arrays)), "image")
         return to_cells([spell(v.tolist() if hasattr(v, "tolist") else v) for v in values])
-    if len(values) > FEW_ROWS or any(isinstance(v, _OTHER_NUMBER_TYPES) for v in values):
+    kind = pd.api.types.infer_dtype(values)
+    if kind in ("decimal", "timedelta") or (len(values) > FEW_ROWS and kind in _UNIFORM):
         with contextlib.suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
             return _from_arrow(pa.array(values, from_pandas=True), declared)
     return Cells(values, declared)

@@ -98,20 +98,23 @@ class ColumnReader:
         known = dict.fromkeys(categories.categories(cells, aliases))
         distinct = [word for word in known if word]
         if kind is None:
-            rows = cells.counts[[bool(word) for word in cells.words]].sum()
+            rows = len(cells)
+            if "" in known:
+                rows = cells.counts[[bool(word) for word in cells.words]].sum()
             kind = "text" if distinct and categories.is_free_text(distinct, rows) else "category"
         if kind == "category":
             aliases |= categories.pandas_aliases(known)
             if alike := categories.near_duplicates(distinct):
                 self.notes.append(f"Column {name!r} has {listing(alike)} as separate categories.")
-        column = Column(name, kind, aliases=aliases)
+        column = Column(name, kind, has_gaps="" in known, aliases=aliases)
         return column, self.read(column, cells)
 
     def _remember(self, column: Column, strays: Counter[str], values: np.ndarray) -> Column:
         """Words that counted as missing in training do so later without a further warning."""
         self._report(column, strays, values)
         common = strays.most_common(_REMEMBERED_STRAYS)
-        return replace(column, aliases={word: "" for word, _ in common})
+        aliases = {word: "" for word, _ in common}
+        return replace(column, has_gaps=not is_present(values).all(), aliases=aliases)
 
     def _report(self, column: Column, strays: Counter[str], values: np.ndarray) -> None:
         if not strays:

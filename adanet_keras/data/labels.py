@@ -116,7 +116,8 @@ def _classes(cells: Cells, numeric: bool, from_text: bool) -> tuple[Any, ...]:
     words = categories.categories(cells, categories.kept_markers(cells))
     for word, value in zip(words, cells.originals, strict=True):
         if word and not (numeric and word.lower() in GAPS):
-            found.setdefault(word, value.item() if isinstance(value, np.generic) else value)
+            is_numpy = isinstance(value, (np.integer, np.floating, np.bool_))
+            found.setdefault(word, value.item() if is_numpy else value)
     values = list(found.values())
     if {type(value) for value in values} in ({bool}, {int}, {float}, {int, float}):
         return tuple(sorted(values))

@@ -49,6 +49,7 @@ def load_training(
         notes = (*examples.notes, *leak_warnings(schema, examples))
         if validation is None:
             return TrainingData(schema, examples, notes)
+        options = replace(options, tfds_split=None)  # That one names the training rows.
         held_out = load_examples(validation, schema, options, labelled=True)
         notes += tuple(f"Validation data: {note}" for note in held_out.notes)
         return TrainingData(schema, concatenate([examples, held_out]), notes, len(held_out))
@@ -171,8 +172,7 @@ def _infer_columns(
             if name not in kinds and (reason := reason_to_leave_out(column, cells, values)):
                 left_out[name] = reason
             else:
-                has_gaps = values.ndim == 1 and not is_present(values).all()
-                usable[replace(column, has_gaps=has_gaps)] = values
+                usable[column] = values
     # Where names or addresses are all there is, their spelling is what can be learned from.
     for name in [] if usable else [name for name in left_out if left_out[name] == ROW_ID]:
         column, values = reader.infer(name, table.columns[name], "text")

@@ -1,6 +1,5 @@
 """What a user can say about how data is read."""
 
-import codecs
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,7 +64,7 @@ class DataOptions:
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise InputError(f"{name} must be at least 1. Received: {getattr(self, name)}")
         try:
-            codecs.lookup(self.encoding)
+            "a".encode(self.encoding)
         except LookupError:
             raise InputError(
                 f"encoding must name a character encoding. Received: {self.encoding!r}"

@@ -119,3 +119,9 @@ def test_an_override_must_fit(frame, train):
         train(frame, column_types=("twon:text",))
     with pytest.raises(InputError, match="NAME:KIND"):
         train(frame, column_types=("town",))
+
+
+def test_mixed_objects_are_never_coerced(column):
+    _, values, notes = column([*pd.date_range("2020", periods=40), 43555])
+    assert values[-1] == MISSING_DATE and "'43555'" in notes
+    assert column([None, [0.5, 1.0], [2.0]] * 20)[0].kind == "category"

@@ -1,5 +1,6 @@
 """CSV and its relatives. Every cell is read as text; types are settled on whole columns."""
 
+import codecs
 import contextlib
 import csv
 import io
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -36,7 +38,8 @@ class Layout:
 
 def open_text(opener: Opener, encoding: str) -> IO[str]:
     """The file as text, without a byte-order mark."""
-    return io.TextIOWrapper(opener(), "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    return io.TextIOWrapper(opener(), "utf-8-sig" if is_utf8 else encoding, newline="")
 
 
 def find_layout(opener: Opener, request: Request) -> Layout | None:
@@ -119,8 +122,8 @@ def _open_arrow(file: IO[bytes], layout: Layout, encoding: str) -> Any:
 
 
 def _has_line_break(column: pa.Array) -> bool:
-    characters = bytes(column.buffers()[2] or b"")
-    return b"\n" in characters or b"\r" in characters
+    text = np.frombuffer(column.buffers()[2] or b"", np.uint8)
+    return bool(text.min(initial=255) <= ord("\r") and np.isin(text, list(b"\r\n")).any())
 
 
 def _check(opener: Opener, layout: Layout, encoding: str) -> bool:

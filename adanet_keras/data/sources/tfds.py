@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from adanet_keras.data.cells import Cells, to_cells
+from adanet_keras.data.images import DEFAULT_SIZE
 from adanet_keras.data.schema import listing
 from adanet_keras.data.sources import arrays, datasets
 from adanet_keras.data.sources.request import Request
@@ -15,19 +16,10 @@ from adanet_keras.errors import InputError
 def read(name: str, request: Request) -> Table:
     """One split. Its supervised keys give the inputs and the label, unless a label is named."""
     import tensorflow as tf
-    import tensorflow_datasets as tfds
 
     builder = _prepare(name, request.options.tfds_data_dir)
     features = _leaves(builder.info.features)
-    # Pillow decodes the images, so that they are resized one by one and as a folder's are.
-    images = [key for key, feature in features.items() if isinstance(feature, tfds.features.Image)]
-    decoders: dict[str, Any] = {}
-    for key in images:
-        *parents, last = key
-        level = decoders
-        for parent in parents:
-            level = level.setdefault(parent, {})
-        level[last] = tfds.decode.SkipDecoding()
+    decoders = _decoders(features)
 
     splits = list(builder.info.splits)
     preferred = ("train",) if request.schema is None else ("test", "validation", "train")
@@ -96,6 +88,24 @@ def _leaves(features: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], 
         for name, feature in sorted(features.items())
         for key, leaf in _leaves(feature, (*path, name)).items()
     }
+
+
+def _decoders(features: dict[tuple[str, ...], Any]) -> dict[str, Any]:
+    """Leaves large and variously sized images encoded, to be shrunk one by one as files are."""
+    import tensorflow_datasets as tfds
+
+    decoders: dict[str, Any] = {}
+    for (*parents, name), feature in features.items():
+        if isinstance(feature, tfds.features.Image) and (
+            None in feature.shape
+            or max(feature.shape) > DEFAULT_SIZE
+            or feature.np_dtype != np.uint8
+        ):
+            level = decoders
+            for parent in parents:
+                level = level.setdefault(parent, {})
+            level[name] = tfds.decode.SkipDecoding()
+    return decoders
 
 
 def _cells(values: np.ndarray, feature: Any) -> Cells:

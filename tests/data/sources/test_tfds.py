@@ -11,6 +11,7 @@ class AdanetShapes(tfds.core.GeneratorBasedBuilder):
     def _info(self):
         features = {
             "picture": tfds.features.Image(),
+            "icon": tfds.features.Image(shape=(8, 8, 1)),
             "caption": tfds.features.Text(),
             "meta": {"size": np.float32, "tags": tfds.features.Sequence(np.int32)},
             "shape": tfds.features.ClassLabel(names=["round", "flat"]),
@@ -30,6 +31,7 @@ class AdanetShapes(tfds.core.GeneratorBasedBuilder):
                 i,
                 {
                     "picture": np.full((8 + i % 3, 9, 3), 200 * (i % 2), np.uint8),
+                    "icon": np.full((8, 8, 1), i, np.uint8),
                     "caption": f"the shape with number {i}",
                     "meta": {"size": i / 4, "tags": list(range(i))},
                     "shape": i % 2,
@@ -62,7 +64,7 @@ def test_supervised_keys_give_the_input_and_the_label(data_dir, train, read):
 def test_a_named_label_and_a_split(data_dir, train):
     data = train("tfds:adanet_shapes", "meta/size", tfds_data_dir=data_dir, tfds_split="train[:8]")
     kinds = {column.name: column.kind for column in data.schema.columns}
-    assert kinds == {"picture": "image", "caption": "text", "shape": "category"}
+    assert kinds == {"picture": "image", "icon": "image", "caption": "text", "shape": "category"}
     assert len(data.examples) == 8 and "'meta.tags'" in " ".join(data.notes)
 
 
