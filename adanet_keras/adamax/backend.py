@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from adanet_keras.adamax.rule import Gradient, State, Step, Tensor, Variable, advance
@@ -35,6 +36,8 @@ class Backend:
         """A number, tensor or variable as a tensor. A number is not rounded to float32 first."""
         if isinstance(value, keras.Variable):
             return self.read(value, dtype)
+        if isinstance(value, float):
+            value = np.array(value, dtype)
         return ops.convert_to_tensor(value, dtype)
 
     def read(self, variable: Variable, dtype: str) -> Tensor:

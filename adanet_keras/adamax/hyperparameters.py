@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from adanet_keras.errors import InputError
 
 
@@ -22,7 +20,8 @@ def _count_from(least: int) -> _Range:
 
 _NON_NEGATIVE = _Range("a finite number >= 0", lambda x: 0 <= x < math.inf)
 _POSITIVE = _Range("a finite number > 0", lambda x: 0 < x < math.inf, optional=True)
-_DECAY_RATE = _Range("a number in [0, 1) in float32", lambda x: 0 <= x < 1 and np.float32(x) < 1)
+# Anything closer to 1 is 1 in float32.
+_DECAY_RATE = _Range("a number in [0, 1)", lambda x: 0 <= x < 1 - 2**-25)
 _RANGES = {
     "learning_rate": _NON_NEGATIVE._replace(
         wording=f"{_NON_NEGATIVE.wording}, a schedule or a callable"

@@ -28,18 +28,17 @@ class TensorFlowBackend(Backend):
         in_replica = tf.distribute.get_replica_context() is not None
         if not tf.distribute.has_strategy() and _is_mirrored(gradients[0].variable):
             strategy, in_replica = _native(gradients[0].variable).distribute_strategy, False
-        if strategy.num_replicas_in_sync > 1:
+        is_replicated = strategy.num_replicas_in_sync > 1
+        if is_replicated:
             for variable in (counter, *(gradient.state.variable for gradient in gradients)):
                 _check_mirrored(variable, strategy)
-            if in_replica:
-                replica = tf.distribute.get_replica_context()
-                totals = replica.all_reduce("SUM", [_widened(g) for g in gradients])
-                gradients = [g._replace(values=t) for g, t in zip(gradients, totals, strict=True)]
-        if in_replica:
-            step(gradients)
-        else:
+        if not in_replica:
             # Outside the replicas the gradients are totals already, and each copy takes them.
             strategy.run(self.untransformed(lambda: step(gradients)))
+        elif is_replicated:
+            _run_on_totals(step, gradients)
+        else:
+            step(gradients)
 
     def summed(self, gradient: Gradient, lazy: bool) -> Gradient:
         values = _widened(gradient)
@@ -106,6 +105,20 @@ class TensorFlowBackend(Backend):
             )
         if gradient.variable.shape.num_elements() > _CHEAP_TO_COPY:
             _stop_copying_reads(gradient.variable.handle)
+
+
+def _run_on_totals(step: Callable[[list[Gradient]], None], gradients: list[Gradient]) -> None:
+    replica = tf.distribute.get_replica_context()
+    totals = replica.all_reduce("SUM", [_widened(g) for g in gradients])
+    gradients = [g._replace(values=total) for g, total in zip(gradients, totals, strict=True)]
+    # The policy belongs to the main thread, and each replica has a thread of its own.
+    if replica.merge_call(lambda _: keras.config.dtype_policy().name) != "mixed_float16":
+        step(gradients)
+        return
+    # Keras' loss scaling looks for overflow in the first replica only.
+    values = [total.values if isinstance(total, tf.IndexedSlices) else total for total in totals]
+    is_finite = tf.reduce_all([tf.reduce_all(tf.math.is_finite(value)) for value in values])
+    tf.cond(is_finite, lambda: step(gradients), lambda: None)
 
 
 def _stop_copying_reads(handle: Tensor) -> None:
