@@ -1,6 +1,7 @@
 """From a schema to the Keras layers that turn raw values into numbers."""
 
 from adanet_keras.encoding.encoder import Encoder, Encoding
+from adanet_keras.encoding.image import ImageEncoding
 from adanet_keras.encoding.table import TableEncoding
 
-__all__ = ["Encoder", "Encoding", "TableEncoding"]
+__all__ = ["Encoder", "Encoding", "ImageEncoding", "TableEncoding"]

@@ -1,5 +1,6 @@
 """Every column's encoding, as one graph from raw inputs to named features."""
 
+import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -11,12 +12,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from adanet_keras.data.schema import Schema
+from adanet_keras.data.schema import Column, Schema
 from adanet_keras.encoding.base import Encoding
+from adanet_keras.encoding.image import ImageEncoding
 from adanet_keras.encoding.table import TableEncoding
 from adanet_keras.encoding.tensor import TensorEncoding
 
-ENCODINGS: tuple[type[Encoding], ...] = (TableEncoding, TensorEncoding)
+ENCODINGS: tuple[type[Encoding], ...] = (TableEncoding, ImageEncoding, TensorEncoding)
 
 _RAW_DTYPES = {
     "number": "float64",
@@ -26,7 +28,7 @@ _RAW_DTYPES = {
     "image": "uint8",
     "tensor": "float32",
 }
-_VALUES_PER_CALL = 2**21
+_VALUES_PER_CALL = 2**22
 
 E = TypeVar("E", bound=Encoding)
 
@@ -54,7 +56,7 @@ class Encoder:
         """Returns a new Input for each column, keyed by the column's own name."""
         names = input_names([column.name for column in self.schema.columns])
         return {
-            column.name: keras.Input(column.shape or (), dtype=_RAW_DTYPES[column.kind], name=name)
+            column.name: keras.Input(_raw_shape(column), dtype=_RAW_DTYPES[column.kind], name=name)
             for column, name in zip(self.schema.columns, names, strict=True)
         }
 
@@ -73,17 +75,23 @@ class Encoder:
 
     def encode(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Returns the features of these rows."""
+        features: dict[str, np.ndarray] = {}
+        for encoding in self.encodings:
+            features |= encoding.unchanged(values)
+        outputs = {name: each for name, each in self.model.output.items() if name not in features}
+        if not outputs:
+            return features
+        model = raw_model(self.model.input, outputs, "encoder") if features else self.model
         rows = len(next(iter(values.values())))
-        width = sum(int(np.prod(column.shape or ())) for column in self.schema.columns)
-        step = max(1, _VALUES_PER_CALL // width)
-        features = {
-            name: np.empty((rows, *output.shape[1:]), output.dtype)
-            for name, output in self.model.output.items()
-        }
+        shapes = [column.shape for column in self.schema.columns]
+        shapes += [output.shape[1:] for output in outputs.values()]
+        step = max(1, _VALUES_PER_CALL // sum(map(math.prod, shapes)))
+        for name, output in outputs.items():
+            features[name] = np.empty((rows, *output.shape[1:]), output.dtype)
         for start in range(0, rows, step):
             part = slice(start, start + step)
             raw = {name: tf.constant(column[part]) for name, column in values.items()}
-            for name, feature in self.model(raw).items():
+            for name, feature in model(raw).items():
                 features[name][part] = feature
         return features
 
@@ -96,6 +104,11 @@ class Encoder:
         known = {encoding.name: encoding for encoding in ENCODINGS}
         encodings = [known[name].from_json(each) for name, each in stored["encodings"].items()]
         return cls(Schema.from_json(stored["schema"]), tuple(encodings))
+
+
+def _raw_shape(column: Column) -> tuple[int | None, ...]:
+    """An image may have any height and width, because its encoding resizes it."""
+    return (None, None, column.shape[2]) if column.kind == "image" else column.shape
 
 
 def input_names(columns: list[str]) -> list[str]:
