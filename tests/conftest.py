@@ -52,3 +52,22 @@ def trained(table, tmp_path_factory):
         return estimator.train(table(label), label, max_iterations=2, folds=2)
 
     return train
+
+
+@pytest.fixture(scope="session")
+def sample_of():
+    """Encodes a table and splits it, as a search would."""
+    from adanet_keras.data.folds import make_folds
+    from adanet_keras.data.loading import load_training
+    from adanet_keras.encoding import Encoder
+    from adanet_keras.ensemble.targets import head_for
+    from adanet_keras.subnetworks.sample import Sample
+
+    def make(rows, label, folds=1):
+        data = load_training(rows, label, adanet.Config())
+        encoder = Encoder.fit(data.schema, data.examples.features)
+        features, splits = encoder.encode(data.examples.features), make_folds(data, folds, 0, 0.25)
+        head = head_for(data.schema.targets)
+        return Sample(head, encoder, features, data.examples.labels, None, splits)
+
+    return make

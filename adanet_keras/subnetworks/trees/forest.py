@@ -34,15 +34,15 @@ class Forest:
     depth: int
 
     @classmethod
-    def read(cls, trees: Sequence[Sequence[Node]], sizes: np.ndarray, scale: float = 1) -> Self:
-        """Reads each output's trees, as LightGBM dumps them, with their values times `scale`."""
+    def read(cls, trees: Sequence[Sequence[Node]], sizes: np.ndarray) -> Self:
+        """Reads each output's trees, as LightGBM dumps them."""
         count, never = max(map(len, trees)), int(sizes.max())
         padded = [[*each, *[{"leaf_value": 0.0}] * (count - len(each))] for each in trees]
         queue = [(root, 0) for each in padded for root in each]
         roots = np.arange(len(queue)).reshape(len(trees), count)
         nodes, values, routes, used = [], [], [np.zeros(never)], never
         for index, (node, depth) in enumerate(queue):
-            values.append(node.get("leaf_value", 0.0) * scale)
+            values.append(node.get("leaf_value", 0.0))
             if "leaf_value" in node:
                 nodes.append((0, never, 0, index))
                 continue
@@ -57,6 +57,20 @@ class Forest:
                 nodes.append((column, int(node["threshold"] // 1), 0, len(queue)))
             queue += [(node["left_child"], depth + 1), (node["right_child"], depth + 1)]
         return cls(np.array(nodes), np.array(values), roots, np.concatenate(routes), queue[-1][1])
+
+    @classmethod
+    def mean(cls, forests: Sequence["Forest"]) -> Self:
+        """Returns one forest whose logits are the mean of these forests'."""
+        nodes, roots, first_node, first_route = [], [], 0, 0
+        for forest in forests:
+            nodes.append(forest.nodes + np.array([0, 0, first_route, first_node]))
+            roots.append(forest.roots + first_node)
+            first_node += len(forest.nodes)
+            first_route += len(forest.routes)
+        values = np.concatenate([forest.values for forest in forests]) / len(forests)
+        routes = np.concatenate([forest.routes for forest in forests])
+        depth = max(forest.depth for forest in forests)
+        return cls(np.concatenate(nodes), values, np.concatenate(roots, axis=1), routes, depth)
 
     def logits(self, levels: keras.KerasTensor) -> keras.KerasTensor:
         codes = ops.cast(levels + ROUNDING, "int32")

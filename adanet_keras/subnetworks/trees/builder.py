@@ -1,0 +1,130 @@
+"""One boosted-tree candidate."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+
+from adanet_keras.encoding.table import ROUNDING, TableEncoding
+from adanet_keras.errors import InputError
+from adanet_keras.heads import Head
+from adanet_keras.subnetworks.builder import BuildContext, Builder, Recipe
+from adanet_keras.subnetworks.trees.forest import Forest, Node
+
+_OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "l2"}
+
+
+def import_lightgbm() -> Any:
+    try:
+        import lightgbm
+    except ImportError:
+        raise InputError(
+            '--trees needs the extra `trees`: run pip install ".[trees]" in a clone of the project.'
+        ) from None
+    return lightgbm
+
+
+@dataclass(frozen=True)
+class BoostedTrees(Builder):
+    """LightGBM on the rounded `levels`, stopped early on the fold's held-out rows.
+
+    Attributes:
+        random_splits: Whether thresholds are drawn at random, which smooths the fit.
+        column_share: The share of the columns that each split may choose from.
+        work: Its `cost` beside the networks of its iteration.
+    """
+
+    style: str = "boosted"
+    leaves: int = 31
+    most_depth: int = 8
+    least_rows: int = 10
+    random_splits: bool = False
+    column_share: float = 0.5
+    learning_rate: float = 0.05
+    rounds: int = 1000
+    work: float = 1.0
+
+    @property
+    def name(self) -> str:
+        return f"trees_{self.style}"
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(epochs=0, screen=True)
+
+    def build(self, context: BuildContext) -> keras.Model:
+        trees: list[list[Node]] = []
+        for label, (head, _) in enumerate(context.head.parts()):
+            dumped = self.boost(context, head, label).dump_model()["tree_info"]
+            roots = [tree["tree_structure"] for tree in dumped]
+            trees += [roots[output :: head.outputs] for output in range(head.outputs)]
+        return _model(Forest.read(trees, _table(context).sizes), context)
+
+    def boost(self, context: BuildContext, head: Head, label: int) -> Any:
+        """Returns the LightGBM booster of one label."""
+        lightgbm, sample, table = import_lightgbm(), context.sample, _table(context)
+        if head.task not in _OBJECTIVES:
+            raise InputError(f"--trees needs one of the built-in heads. Received: {head}")
+        training, held_out = (
+            lightgbm.Dataset(
+                np.floor(sample.feature("levels")[rows] + ROUNDING),
+                sample.labels[rows, label],
+                weight=sample.weights_of(rows),
+                categorical_feature=list(range(len(table.scales), len(table.sizes))),
+            )
+            for rows in (context.fold.train, context.fold.held_out)
+        )
+
+        def keep_deadline(progress: Any) -> None:
+            if time.monotonic() > context.deadline:
+                stop = lightgbm.callback.EarlyStopException
+                raise stop(progress.iteration, progress.evaluation_result_list)
+
+        parameters = {
+            "objective": _OBJECTIVES[head.task],
+            "num_class": head.outputs,
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.leaves,
+            "max_depth": self.most_depth,
+            "min_data_in_leaf": self.least_rows,
+            "extra_trees": self.random_splits,
+            "feature_fraction_bynode": self.column_share,
+            "lambda_l2": 1.0,
+            "min_data_per_group": 10,
+            "max_cat_to_onehot": 16,
+            "use_missing": False,  # A gap is level 0.
+            "seed": int(context.random.integers(2**31)),
+            "num_threads": 1,
+            "force_col_wise": True,
+            "verbose": -1,
+        }
+        early = lightgbm.early_stopping(max(10, round(2 / self.learning_rate)), verbose=False)
+        valid_sets, callbacks = [held_out.set_reference(training)], [early, keep_deadline]
+        return lightgbm.train(parameters, training, self.rounds, valid_sets, callbacks=callbacks)
+
+    def merge(self, models: Sequence[keras.Model], context: BuildContext) -> keras.Model:
+        return _model(Forest.mean([model.forest for model in models]), context)
+
+    def depth(self, model: keras.Model) -> float:
+        """That of a balanced tree with as many leaves as the mean tree has."""
+        forest = model.forest
+        return math.log2((len(forest.nodes) / forest.roots.size + 1) / 2)
+
+    def cost(self) -> float:
+        return self.work
+
+
+def _table(context: BuildContext) -> TableEncoding:
+    if (table := context.encoder.find(TableEncoding)) is None:
+        raise InputError("--trees needs numbers, categories or dates. Received: none of them")
+    return table
+
+
+def _model(forest: Forest, context: BuildContext) -> keras.Model:
+    model = context.model(forest.logits(context.input("levels")))
+    model.forest = forest
+    return model
