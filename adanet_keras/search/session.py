@@ -30,9 +30,14 @@ def search(
     directory: RunDirectory,
     listeners: Sequence[Listener],
     started: float,
+    teacher: Ensemble | None = None,
 ) -> tuple[Run, Ensemble]:
-    """Searches until the budget ends. The time limit counts from `started`, on `time.monotonic`."""
-    encoder, rows = Encoder.fit(data.schema, data.examples.features), len(data.examples)
+    """Searches until the budget ends. The time limit counts from `started`, on `time.monotonic`.
+
+    A `teacher` stands in for the ensemble in the first iteration, and lends the run its encoder.
+    """
+    encoder = teacher.encoder if teacher else Encoder.fit(data.schema, data.examples.features)
+    rows = len(data.examples)
     plan = Plan.make(config, parts, encoder, rows)
     reading = {each.name: getattr(config, each.name) for each in dataclasses.fields(DataOptions)}
     fresh = Run(
@@ -45,12 +50,10 @@ def search(
     )
     with ExitStack() as stack:
         run = stack.enter_context(directory.claim(fresh))
-        if run.iterations:
-            stored = directory.load(run)
-            sample = _sample(data, stored.encoder, plan, run.folds)
-            sample = sample.with_ensemble(stored.members, stored.bias)
-        else:
-            sample = _sample(data, encoder, plan, run.folds)
+        start = directory.load(run) if run.iterations else teacher
+        sample = _sample(data, start.encoder if start else encoder, plan, run.folds)
+        if start:
+            sample = sample.with_ensemble(start.members, start.bias)
         for listener in listeners:
             stack.callback(listener.close)
             listener.started(run, data)

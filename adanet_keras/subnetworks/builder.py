@@ -13,7 +13,6 @@ import tensorflow as tf
 
 from adanet_keras.data.folds import Fold
 from adanet_keras.errors import InputError
-from adanet_keras.heads import Head
 from adanet_keras.subnetworks.sample import Sample
 
 Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
@@ -136,9 +135,9 @@ class Builder(ABC):
         folds must be in the model's weights, trainable or not.
         """
 
-    def loss(self, head: Head) -> Loss:
+    def loss(self, sample: Sample) -> Loss:
         """Returns each row's loss in training. Checkpoints and F always use the head's."""
-        return head.loss
+        return sample.head.loss
 
     def merge(self, models: Sequence[keras.Model], context: BuildContext) -> keras.Model:
         """Returns the member that the folds' models make: the mean of their logits."""

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 _STARTS = 2039  # A prime, so that a stride visits every start.
 _STRIDE = 787
+_ALIGNMENT = 16
 
 
 class ReadyDropout(keras.layers.Layer):
@@ -28,15 +29,17 @@ class ReadyDropout(keras.layers.Layer):
             return inputs
         rows, units = inputs.shape
         start = self.start.value.assign((self.start.value + _STRIDE) % _STARTS)
-        begin = tf.stack([start, 0])
-        return inputs * tf.slice(_masks(self.rate, _STARTS + rows, units), begin, [rows, units])
+        # One short strip, which stays in the cache, read at aligned offsets, which need no copy.
+        strip = _masks(self.rate, _STARTS * _ALIGNMENT + rows * units)
+        mask = tf.slice(strip, [start * _ALIGNMENT], [rows * units])
+        return inputs * tf.reshape(mask, [rows, units])
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return input_shape
 
 
 @functools.lru_cache(maxsize=4)
-def _masks(rate: float, rows: int, units: int) -> tf.Tensor:
-    kept = np.random.default_rng(0).random((rows, units), np.float32) >= rate
+def _masks(rate: float, size: int) -> tf.Tensor:
+    kept = np.random.default_rng(0).random(size, np.float32) >= rate
     with tf.init_scope():
         return tf.constant(kept / np.float32(1 - rate))

@@ -91,12 +91,12 @@ def enrol(builders: Sequence[Builder], folds: int, seed: int, iteration: int) ->
 
 
 def _promises(fit: Fit, sample: Sample) -> bool:
-    """Whether blending the first fold in could lower the loss, with some benefit of the doubt."""
+    """Whether blending the first fold in could lower the loss, within a standard error."""
     rows = sample.folds[0].held_out
     ensemble = sample.held_out_logits[: len(rows)]
     before = sample.losses(ensemble, rows)
     for share in _SCREENING_SHARES:
         gains = before - sample.losses(ensemble + share * (fit.held_out_logits - ensemble), rows)
-        if gains.mean() + gains.std() / np.sqrt(len(rows)) / 2 > _LEAST_PROMISE * before.mean():
+        if gains.mean() + gains.std() / np.sqrt(len(rows)) > _LEAST_PROMISE * before.mean():
             return True
     return False

@@ -11,7 +11,7 @@ from adanet_keras.training.executor import Executor
 from adanet_keras.training.trainer import Fit, Job
 
 # Folds that are this late are given up, unless the search has no ensemble to fall back on.
-_GRACE_SECONDS = 1.0
+_GRACE_SECONDS, _GRACE_SHARE = 1.0, 0.05
 _SECONDS_PER_TICK = 0.5
 
 Task = tuple[Candidate, int]
@@ -28,6 +28,7 @@ def train_folds(
     """Trains every fold of every candidate that is not dropped on the way."""
     waiting = [(each, fold) for each in candidates for fold in range(len(sample.folds))]
     running: dict[Future[Fit], Task] = {}
+    cutoff = deadline + _GRACE_SECONDS + _GRACE_SHARE * max(0, deadline - time.monotonic())
     with executor.session(sample) as submit:
         while waiting or running:
             while len(running) < executor.workers and (task := _next(waiting, running)):
@@ -41,7 +42,7 @@ def train_folds(
                 candidate.record(fold, future.result(), sample, may_screen)
             waiting = [task for task in waiting if not task[0].dropped]
             tick()
-            if sample.bias is not None and time.monotonic() > deadline + _GRACE_SECONDS:
+            if sample.bias is not None and time.monotonic() > cutoff:
                 for candidate, _ in (*waiting, *running.values()):
                     candidate.dropped = candidate.dropped or "out of time"
                 return

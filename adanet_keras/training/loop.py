@@ -1,7 +1,6 @@
 """The training graph: many steps and one evaluation in a single call."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import keras
@@ -36,7 +35,7 @@ class Loop:
 
     def __init__(self, builder: Builder, model: keras.Model, sample: Sample, eager: bool) -> None:
         self.model, self._head, self._recipe = model, sample.head, builder.recipe
-        self._training_loss = builder.loss(sample.head)
+        self._training_loss = builder.loss(sample)
         inputs = [sample.feature(tensor.name) for tensor in model.inputs]
         self._rows_per_call = rows_per_call(inputs)
         reads_ensemble = sample.bias is not None and (
@@ -71,16 +70,14 @@ class Loop:
                 tf.TensorSpec([None], tf.int32),
             ]
             function = tf.function(self._advance, input_signature=signature, autograph=False)
-            with _on_this_thread():
-                self._graph = function.get_concrete_function()
+            self._graph = function.get_concrete_function()
         self.advance(np.zeros((0, batch_size)), np.zeros(0), np.zeros(1))
 
     def advance(self, batches: np.ndarray, rates: np.ndarray, held_out: np.ndarray) -> Advance:
         """Takes a step on each row of `batches`, then scores the `held_out` rows."""
         arguments = zip((batches, rates, held_out), ("int32", "float32", "int32"), strict=True)
         tensors = [tf.constant(np.asarray(values, dtype)) for values, dtype in arguments]
-        with _on_this_thread():
-            return self._graph(*tensors)
+        return self._graph(*tensors)
 
     def _make_optimizer(self) -> keras.optimizers.Optimizer:
         recipe, variables = self._recipe, self.model.trainable_variables
@@ -154,9 +151,3 @@ class Loop:
 def assign(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)
-
-
-def _on_this_thread() -> AbstractContextManager[None]:
-    """On a CPU, ops this small cost less on the calling thread than handed to a pool."""
-    executor = "" if tf.config.get_visible_devices("GPU") else "SINGLE_THREADED_EXECUTOR"
-    return tf.experimental.function_executor_type(executor)

@@ -22,19 +22,22 @@ class Schedule:
         if recipe.bagging:
             rows = random.choice(rows, math.ceil(recipe.bagging * len(rows)))
         self.steps, self.done = recipe.steps_for(len(rows)), 0
+        self._planned = self.steps
         self._recipe, self._rows, self._random, self._deadline = recipe, rows, random, deadline
         self._unseen = rows[:0]
-        self._seconds = 0.0
+        self._calls: list[tuple[int, float]] = []
         self._checkpoint = 1
 
     def take(self, batch_size: int) -> tuple[np.ndarray, np.ndarray, bool]:
         """Returns the next batches, their rates, and whether a checkpoint follows them."""
         affordable = _FIRST_STEPS
         if self.done:
-            pace = self.done / self._seconds
+            # The first call also builds kernels, so it counts only until there is a second.
+            steps, seconds = np.sum(self._calls[1:] or self._calls, axis=0)
+            pace = steps / seconds
             affordable = math.ceil(_SECONDS_PER_CALL * pace)
             possible = self.done + pace * (self._deadline - time.monotonic())
-            self.steps = int(np.clip(possible, self.done + 1, self.steps))
+            self.steps = int(np.clip(possible, self.done + 1, self._planned))
         while self._checkpoint_step() <= self.done:
             self._checkpoint += 1
         count = min(affordable, self._checkpoint_step() - self.done)
@@ -44,9 +47,9 @@ class Schedule:
         self.done += count
         return self._batches(count, batch_size), rates, self.done == self._checkpoint_step()
 
-    def record(self, seconds: float) -> None:
+    def record(self, steps: int, seconds: float) -> None:
         """Notes how long the last batches took."""
-        self._seconds += seconds
+        self._calls.append((steps, max(seconds, 1e-6)))
 
     def _checkpoint_step(self) -> int:
         """Checkpoints are closer together early on, where noisy data has its best."""

@@ -24,7 +24,7 @@ class Job:
     """One fold of one candidate. Its seed is drawn beforehand, so where it runs does not matter.
 
     Attributes:
-        seconds: The longest that its steps should take.
+        seconds: The longest that it should take.
     """
 
     candidate: str
@@ -88,7 +88,9 @@ class Trainer:
         loop.load(model)
         stepping = time.monotonic()
         shuffling = np.random.default_rng([job.seed, 1])
-        schedule = Schedule(recipe, fold.train, shuffling, stepping + job.seconds)
+        # Tracing comes out of the job's time, but never takes more than a third of it.
+        deadline = max(started + job.seconds, stepping + job.seconds * 2 / 3)
+        schedule = Schedule(recipe, fold.train, shuffling, deadline)
         curve, best, state = self._descend(job, loop, schedule, batch_size)
         ended = time.monotonic()
         self._idle_loops[job.candidate].append(loop)
@@ -110,7 +112,7 @@ class Trainer:
             before = time.monotonic()
             state = loop.advance(batches, rates, held_out if is_checkpoint else held_out[:1])
             total += state.training_loss.numpy().item()
-            schedule.record(time.monotonic() - before)
+            schedule.record(len(batches), time.monotonic() - before)
             if not is_checkpoint:
                 continue
             loss = state.held_out_loss.numpy().item()

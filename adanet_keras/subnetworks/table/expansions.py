@@ -20,6 +20,8 @@ _VALUES_TO_COUNT = 2_000_000
 _MOST_ONE_HOT = 384
 _MOST_BINS = 128
 _FEWEST_BINS = 3
+# A hat learns from its own rows alone, where a step shares those on either side.
+_ROWS_PER_HAT = 200
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class Expansions:
         blocks: list[tuple[Any, ...]] = [
             (column, 1, -codes, 0, 1) for column, codes in self._one_hot.items() if len(codes)
         ]
-        for column, bins in self._bins(total).items():
+        for column, bins in self._bins(total, len(self._levels) // _ROWS_PER_HAT).items():
             slope = bins / (self.sizes[column] - 2)
             blocks.append((column, slope, -slope - np.arange(bins + 1), 0, 1))
         return Ramps.join(blocks)
@@ -148,11 +150,11 @@ class Expansions:
         rarest = np.sort(counts)[::-1][: _MOST_ONE_HOT + 1][-1]
         return {column: np.flatnonzero(self._counts[column] > rarest) for column in columns}
 
-    def _bins(self, total: int) -> dict[int, int]:
+    def _bins(self, total: int, most: int = _MOST_BINS) -> dict[int, int]:
         """Shares bins out equally, except that a number with few values needs few."""
         gaps = {c: int(size) - 2 for c, size in enumerate(self.sizes[: self.ordered]) if size > 3}
         needed = np.array(list(gaps.values()))
-        for each in range(_MOST_BINS, _FEWEST_BINS - 1, -1):
+        for each in range(int(np.clip(most, _FEWEST_BINS, _MOST_BINS)), _FEWEST_BINS - 1, -1):
             if np.minimum(needed, each).sum() <= total:
                 return {column: min(count, each) for column, count in gaps.items()}
         return {}

@@ -13,13 +13,17 @@ from adanet_keras.subnetworks.generator import Generator, Habits, SearchState
 from adanet_keras.subnetworks.pace import Pace
 from adanet_keras.subnetworks.table import moves
 from adanet_keras.subnetworks.table.expansions import Expansions
+from adanet_keras.subnetworks.table.log_link import LogLink
 from adanet_keras.subnetworks.table.network import TableNetwork
 
 # Multiply-adds a candidate, over its folds: at most this in the opening iteration, and without a
 # time limit, this times the growth below in later ones.
 _OPENING_WORK = 8e10
 _GROWTH = (1, 3, 4, 6)
-_FEWEST_STEPS = 40
+_FEWEST_STEPS = 60
+
+# A network, and the fewest epochs with which it is worth training.
+Proposal = tuple[TableNetwork, float]
 
 
 class TableGenerator(Generator):
@@ -31,7 +35,8 @@ class TableGenerator(Generator):
         return Habits(
             folds=5 if affordable else 1,
             strategy=("grow", "all"),
-            tolerance=1e-4 if time_limit else 2e-3,
+            # A useless member lowers F by about 1 / rows of itself, by chance.
+            tolerance=max(1 / rows, 1e-4 if time_limit else 2e-3),
             patience=8 if time_limit else 2,
         )
 
@@ -39,11 +44,11 @@ class TableGenerator(Generator):
         planner = _Planner(state)
         networks: list[TableNetwork] = []
         for work in allowances(state):
-            explores = not state.history or len(networks) % 2 == 0
+            explores = len(networks) % 2 == 0
             sources = [planner.families(), planner.variations()]
             for source in sources if explores else sources[::-1]:
-                sized = (planner.sized(network, work) for network in source)
-                if network := next(filter(planner.claim, sized), None):
+                sized = (planner.sized(network, work, least) for network, least in source)
+                if network := next(filter(planner.claim, filter(None, sized)), None):
                     networks.append(network)
                     break
         return networks
@@ -78,6 +83,7 @@ class _Planner:
         self._state, sample = state, state.sample
         self._table = Expansions(sample)
         self._rows = len(sample.folds[0].train)
+        self._steps_per_epoch = max(1, self._rows / TableNetwork.batch_size)
         self._reports = {r.name: r for r in state.reports if "family" in r.settings}
         self._tried = [TableNetwork(**report.settings) for report in self._reports.values()]
         # The share of the label that nothing explains yet sets how strongly to regularise.
@@ -90,52 +96,68 @@ class _Planner:
 
     def claim(self, network: TableNetwork) -> bool:
         """Notes a network as tried, and says whether it is new."""
-        design = replace(network, origin="", steps=0)
+        design = replace(network, origin="", epochs=0)
         for other in self._tried:
-            like = 0.7 < other.steps / network.steps < 1.5
-            if like and replace(other, origin="", steps=0) == design:
+            like = 0.7 < other.epochs / network.epochs < 1.5
+            if like and replace(other, origin="", epochs=0) == design:
                 return False
         self._tried.append(network)
         return True
 
-    def families(self) -> Iterator[TableNetwork]:
-        """Yields the untried families, those like the better opening network first."""
-        losses = {r.settings["family"]: r.fold_losses[:1] for r in self._reports.values()}
-        plain_leads = losses.get("plain", ()) < losses.get("bins", ())
-        order = ["bins", "plain", *(moves.LIKE_PLAIN if plain_leads else moves.LIKE_BINS)]
+    def families(self) -> Iterator[Proposal]:
+        """Yields the untried families, in the order that the opening suggests."""
+        origin, order = ("start", self._order()) if self._reports else ("opening", moves.OPENING)
+        tried = {network.family for network in self._tried if network.origin == origin}
         for family in order:
-            if family in (network.family for network in self._tried):
-                continue
-            if family in moves.NEED_NUMBERS and not self._table.ordered:
+            if family in tried or (family in moves.NEED_NUMBERS and not self._table.ordered):
                 continue
             if family != "repeats" or self._table.repeating:
-                yield self._suited(replace(moves.FAMILIES[family], family=family))
+                network = self._suited(
+                    replace(moves.FAMILIES[family], family=family, origin=origin)
+                )
+                # With less training than the least that any member had, it would not get in.
+                epochs = [parent.epochs for parent, _, _ in self._parents()]
+                yield network, min(network.epochs, min(epochs, default=0) / 2)
 
-    def variations(self) -> Iterator[TableNetwork]:
+    def variations(self) -> Iterator[Proposal]:
         """Yields changes to members, best first by weight, diagnosis and the change's record."""
         scored = []
-        for member in self._state.members:
-            if not (report := self._reports.get(member.name)):
-                continue
-            parent, weight = TableNetwork(**report.settings), np.abs(member.weight).sum() + 0.01
-            if member.name in (report.name for report in self._state.history[0].candidates):
-                # An opening network was trained briefly, and before the noise was known.
-                scored.append((2 * weight, replace(self._suited(parent), origin="tuned")))
-                continue
+        for parent, report, weight in self._parents():
             for name, move in moves.MOVES.items():
                 odds = move.if_overfit if moves.overfits(report) else move.otherwise
                 luck = self._state.random.lognormal(sigma=0.4)
                 child = replace(move.apply(parent), origin=name)
-                scored.append((weight * odds * self._record(name) * luck, child))
+                least = 0.7 * min(child.epochs, parent.epochs)
+                scored.append((weight * odds * self._record(name) * luck, (child, least)))
         scored.sort(key=lambda pair: -pair[0])
-        return (network for score, network in scored if score > 0)
+        return (proposal for score, proposal in scored if score > 0)
 
-    def sized(self, network: TableNetwork, work: float) -> TableNetwork:
-        """Cuts a network's steps to what this much work allows."""
+    def sized(self, network: TableNetwork, work: float, least: float) -> TableNetwork | None:
+        """Cuts a network's epochs to what this much work allows, if that leaves enough."""
         operations = network.count_operations(self._table, self._state.sample.head.outputs)
-        affordable = int(work / len(self._state.sample.folds) / operations)
-        steps = max(_FEWEST_STEPS, min(network.steps, affordable))
-        return replace(network, operations=float(operations), steps=steps)
+        steps = max(_FEWEST_STEPS, work / len(self._state.sample.folds) / operations)
+        epochs = min(network.epochs, steps / self._steps_per_epoch)
+        if epochs < least:
+            return None
+        return replace(network, operations=float(operations), epochs=round(epochs, 4))
+
+    def _order(self) -> Sequence[str]:
+        if self._noise > 0.75:
+            return moves.FOR_NOISY
+        losses = {
+            report.settings["family"]: report.fold_losses[0]
+            for report in self._reports.values()
+            if report.settings["origin"] == "opening" and report.fold_losses
+        }
+        smooth = losses.get("fourier", math.inf) < 1.05 * losses.get("bins", math.inf)
+        return moves.FOR_SMOOTH if smooth else moves.FOR_SHARP
+
+    def _parents(self) -> Iterator[tuple[TableNetwork, CandidateReport, float]]:
+        """Yields the members to build on. The opening's were trained before the noise was known."""
+        for member in self._state.members:
+            report = self._reports.get(member.name)
+            if report and report.settings["origin"] != "opening":
+                yield TableNetwork(**report.settings), report, np.abs(member.weight).sum() + 0.01
 
     def _record(self, move: str) -> float:
         """How much this move has lowered F for its work, against the other candidates."""
@@ -153,27 +175,15 @@ class _Planner:
         return factor
 
     def _suited(self, network: TableNetwork) -> TableNetwork:
-        """Sets the training to suit the rows and the noise, as a prior's weight would be."""
-        batch_size = int(np.clip(2 ** round(math.log2(3 * self._rows**0.5)), 64, 256))
-        epochs = 30 / self._noise**0.7
-        decay = 70 * math.sqrt(self._noise / self._rows) * batch_size / 256
-        network = replace(
+        """Sets the training: the fewer the rows and the more the noise, the stronger the prior."""
+        noise = self._noise
+        decay = 70 * math.sqrt(noise / self._rows) * (1 + 3 * noise**4)
+        epochs = 30 * (1 - 0.7 * noise) / noise**0.7
+        return replace(
             network,
-            batch_size=batch_size,
-            steps=int(epochs * max(4, self._rows / batch_size)),
-            weight_decay=round(min(decay, 5), 4),
-            dropout=round(0.1 + 0.2 * self._noise, 2),
+            epochs=max(epochs * max(4, self._steps_per_epoch), _FEWEST_STEPS)
+            / self._steps_per_epoch,
+            weight_decay=round(min(decay * network.weight_decay, 5), 4),
+            dropout=round(0.1 + 0.2 * noise, 2),
+            log_link=len(self._tried) % 2 == 0 and LogLink.fit(self._state.sample) is not None,
         )
-        return self._with_log_link(network) if len(self._tried) % 2 == 0 else network
-
-    def _with_log_link(self, network: TableNetwork) -> TableNetwork:
-        """Uses a log link if the label is a skewed quantity that is never negative."""
-        sample = self._state.sample
-        target = sample.encoder.schema.targets[0]
-        if sample.head.task != "regression" or sample.head.outputs > 1:
-            return network
-        shift, labels = target.mean / target.scale, sample.labels.astype(float)
-        if not 0 < shift < 10 or labels.min() + shift < -1e-6 or np.mean(labels**3) < 0.5:
-            return network
-        shift = max(shift, -float(labels.min()))
-        return replace(network, log_shift=shift, log_limit=math.log1p(labels.max() / shift))

@@ -7,20 +7,24 @@ from adanet_keras.records import CandidateReport
 from adanet_keras.subnetworks.table.network import TableNetwork
 
 # Members that read the numbers differently make different mistakes, which a mixture cancels.
-# The first two open the search. The others are related to whichever of the two they follow.
+# Weight decay here is a factor on the decay that suits the table.
 FAMILIES = {
-    "bins": TableNetwork(bins=256),
-    "plain": TableNetwork(layers=3, smooth=True),
-    "repeats": TableNetwork(bins=128, repeats=True),
-    "fourier": TableNetwork(ranks=True, waves=128, joint=True, frequency=4.0, layers=1),
-    "periodic": TableNetwork(waves=12, frequency=6.0),
-    "ranks": TableNetwork(ranks=True),
-    "hats": TableNetwork(hats=256),
-    "shallow": TableNetwork(bins=64, layers=1, width=64),
+    "bins": TableNetwork(bins=256, weight_decay=1),
+    "repeats": TableNetwork(bins=128, repeats=True, weight_decay=1),
+    "hats": TableNetwork(hats=256, weight_decay=1.5),
+    "shallow": TableNetwork(bins=64, layers=1, width=64, weight_decay=1),
+    "periodic": TableNetwork(waves=12, frequency=6.0, weight_decay=0.7),
+    "fourier": TableNetwork(ranks=True, waves=128, joint=True, layers=1, weight_decay=0.4),
+    "ranks": TableNetwork(ranks=True, weight_decay=1.5),
+    "plain": TableNetwork(layers=3, smooth=True, weight_decay=0.25),
 }
-LIKE_BINS = ("repeats", "periodic", "hats", "fourier", "ranks", "shallow")
-LIKE_PLAIN = ("ranks", "fourier", "shallow", "repeats", "periodic", "hats")
-NEED_NUMBERS = ("repeats", "periodic", "hats", "fourier", "ranks")
+NEED_NUMBERS = ("repeats", "hats", "periodic", "fourier", "ranks")
+# Brief runs of the first two that apply show whether the label follows single columns sharply,
+# or many smoothly, or hardly any.
+OPENING = ("bins", "fourier", "shallow")
+FOR_SHARP = ("bins", "repeats", "hats", "periodic", "fourier", "plain", "ranks", "shallow")
+FOR_SMOOTH = ("fourier", "bins", "plain", "periodic", "ranks", "hats", "repeats", "shallow")
+FOR_NOISY = ("bins", "ranks", "shallow", "repeats", "fourier", "periodic", "hats", "plain")
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,13 @@ def _recoded(network: TableNetwork, factor: float) -> TableNetwork:
 
 
 MOVES = {
-    "longer": Move(lambda n: replace(n, steps=3 * n.steps), 0.0, 1.0),
-    "shorter": Move(lambda n: replace(n, steps=n.steps // 3), 0.5, 0.02),
+    "longer": Move(lambda n: replace(n, epochs=3 * n.epochs), 0.0, 1.0),
+    "shorter": Move(lambda n: replace(n, epochs=n.epochs / 3), 0.5, 0.02),
     "wider": Move(lambda n: replace(n, width=min(512, n.width * 3 // 2 // 32 * 32)), 0.1, 0.5),
     "deeper": Move(lambda n: replace(n, layers=min(5, n.layers + 1)), 0.1, 0.4),
     "stricter": Move(lambda n: _regularised(n, 3), 1.0, 0.3),
     "freer": Move(lambda n: _regularised(n, 1 / 3), 0.0, 0.4),
+    "smoother": Move(lambda n: replace(n, smooth=True, weight_decay=n.weight_decay / 2), 0.0, 0.2),
     "finer": Move(lambda n: _recoded(n, 2), 0.05, 0.25),
     "coarser": Move(lambda n: _recoded(n, 1 / 3), 0.4, 0.15),
 }

@@ -6,14 +6,14 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import ops
 
 from adanet_keras.encoding.table import joined
-from adanet_keras.heads import Head
 from adanet_keras.subnetworks.builder import BuildContext, Builder, Loss, Recipe
+from adanet_keras.subnetworks.sample import Sample
 from adanet_keras.subnetworks.table.expansions import Expansions
 from adanet_keras.subnetworks.table.kits import FoldKit, FusedKit, Kit
+from adanet_keras.subnetworks.table.log_link import LogLink
 
 _EMBEDDING_UNITS = 4
 _MOST_SEPARATE_WAVES = 256
@@ -30,8 +30,7 @@ class TableNetwork(Builder):
         repeats: Whether each value of a number that often repeats gets an embedding.
         waves: How many sine units read the numbers: all of them at once if `joint`, else one each.
         frequency: The spread of those units' starting frequencies.
-        log_shift, log_limit: With a `log_shift`, a regression label plus that shift is positive.
-            The network then learns its logarithm, up to `log_limit`, by Poisson deviance.
+        log_link: Whether to use a `LogLink`, if the label suits one.
         operations: The estimated work of a step.
     """
 
@@ -46,14 +45,13 @@ class TableNetwork(Builder):
     repeats: bool = False
     waves: int = 0
     joint: bool = False
-    frequency: float = 3.0
+    frequency: float = 4.0
     dropout: float = 0.1
     weight_decay: float = 0.3
     learning_rate: float = 0.03
     batch_size: int = 256
-    steps: int = 1000
-    log_shift: float = 0.0
-    log_limit: float = 0.0
+    epochs: float = 30.0
+    log_link: bool = False
     operations: float = 1.0
 
     @property
@@ -63,7 +61,7 @@ class TableNetwork(Builder):
     @property
     def recipe(self) -> Recipe:
         return Recipe(
-            steps=self.steps,
+            epochs=self.epochs,
             batch_size=self.batch_size,
             learning_rate=self.learning_rate,
             weight_decay=self.weight_decay,
@@ -80,18 +78,11 @@ class TableNetwork(Builder):
         return self.layers
 
     def cost(self) -> float:
-        return self.steps * self.operations
+        return self.epochs * self.operations
 
-    def loss(self, head: Head) -> Loss:
-        if not self.log_shift:
-            return head.loss
-
-        def deviance(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-            mean, count = logits + self.log_shift + 1e-6, labels + self.log_shift + 1e-6
-            halves = tf.math.xlogy(count, count / mean) + mean - count
-            return 2 * self.log_shift * tf.squeeze(halves, 1)
-
-        return deviance
+    def loss(self, sample: Sample) -> Loss:
+        link = self._link(sample)
+        return link.deviance if link else sample.head.loss
 
     def count_operations(self, table: Expansions, outputs: int) -> float:
         """Estimates a step's work in multiply-adds, counting slower ops by their time."""
@@ -120,10 +111,12 @@ class TableNetwork(Builder):
                 kernel = random.normal(0, self.width**-0.5, (self.width, self.width))
                 x = kit.dense(f"hidden_{layer}", x, kernel, 0)
         kernel = np.zeros((self.width, context.head.outputs))
-        logits = kit.dense("logits", x, kernel, 0 if self.log_shift else context.prior)
-        if self.log_shift:
-            logits = (ops.exp(ops.minimum(logits, self.log_limit)) - 1) * self.log_shift
-        return context.model(*kit.outputs(logits, hidden))
+        link = self._link(context.sample)
+        logits = kit.dense("logits", x, kernel, 0 if link else context.prior)
+        return context.model(*kit.outputs(link.standardised(logits) if link else logits, hidden))
+
+    def _link(self, sample: Sample) -> LogLink | None:
+        return LogLink.fit(sample) if self.log_link else None
 
     def _encodings(self, context: BuildContext, kit: Kit) -> list[tuple[Any, Any]]:
         """Returns each block of the first layer's input, with its gain if it has a scale."""
