@@ -10,6 +10,8 @@ import wrapt
 
 _PACKAGES = ("heads", "mixture", "subnetworks")
 _HOMES = {
+    "AdaNetClassifier": "sklearn",
+    "AdaNetRegressor": "sklearn",
     "Adamax": "adamax",
     "BuildContext": "subnetworks",
     "Builder": "subnetworks",
@@ -19,8 +21,15 @@ _HOMES = {
     "Habits": "subnetworks",
     "InputError": "errors",
     "Listener": "search.events",
+    "Paper": "subnetworks.paper",
+    "Pool": "subnetworks.pool",
+    "Rademacher": "subnetworks.complexity",
     "Recipe": "subnetworks",
     "SearchState": "subnetworks",
+    "SimpleDNN": "subnetworks.simple_dnn",
+    "Trainable": "subnetworks.pooled",
+    "Trained": "subnetworks.pooled",
+    "dense_input": "subnetworks.inputs",
     "solve_mixture": "mixture",
 }
 __all__ = [*_PACKAGES, *_HOMES]

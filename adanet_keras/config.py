@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import os
 import types
 import typing
 from dataclasses import dataclass, field
@@ -15,8 +16,8 @@ from adanet_keras.errors import InputError
 def option(default: Any, description: str, **rules: Any) -> Any:
     """Declares an option.
 
-    The rules are `choices`, `least` and `above`, and `free` for an option that may change when a
-    run is resumed.
+    The rules are `choices`, `least`, `above` and `below`, `generators` for an option that only
+    those can use, and `free` for one that may change when a run is resumed.
     """
     return field(default=default, metadata={"help": description, **rules})
 
@@ -34,6 +35,31 @@ class Config(DataOptions):
     max_iterations: int | None = option(None, "Most iterations in the run.", least=1, free=True)
     seed: int = option(0, "Seed of the folds, the search and the training.", least=0)
     generator: str = option("auto", "The search space.", choices=("auto", "simple_dnn", "paper"))
+    layer_size: int | None = option(
+        None,
+        "Units a layer for the generators paper (its B) and simple_dnn. By default 100.",
+        least=1,
+        generators=("paper", "simple_dnn"),
+    )
+    variant: tuple[str, ...] = option(
+        (),
+        "For the generator paper: P links to the previous member only, D puts dropout on the "
+        "links, and R charges the penalty while a candidate trains.",
+        choices=("P", "D", "R"),
+        generators=("paper",),
+    )
+    replay: str | None = option(
+        None, "A run's directory. Its members are trained again on this data, with no search."
+    )
+    iteration_steps: int | None = option(
+        None, "Steps a fold for every candidate, in place of its own number.", least=1
+    )
+    distillation: float | None = option(
+        None,
+        "The share of a candidate's loss that follows the ensemble's predictions, not the labels.",
+        above=0,
+        below=1,
+    )
     trees: bool = option(False, "Add boosted-tree candidates. Needs the extra `trees`.")
     force_grow: bool = option(False, "Keep each iteration's best candidate even if F rises.")
     folds: int | None = option(
@@ -46,7 +72,10 @@ class Config(DataOptions):
         (), "Which ensembles each iteration tries.", choices=("grow", "solo", "all")
     )
     adanet_lambda: float | None = option(
-        None, "λ, the price of complexity in F. By default 0.5 / rows.", least=0
+        None,
+        "λ, the price of complexity in F. By default 0.5 / rows, and more when F is solved on the "
+        "training rows.",
+        least=0,
     )
     adanet_beta: float | None = option(
         None, "β, the price of any weight in F. By default 0.5 / rows.", least=0
@@ -80,6 +109,15 @@ class Config(DataOptions):
             raise InputError(f"An option must be one of {', '.join(known)}. Received: {unknown}")
         return dataclasses.replace(self, **options)
 
+    def check_generator(self, name: str) -> None:
+        """Refuses the options that this generator would ignore."""
+        for each in dataclasses.fields(self):
+            able = each.metadata.get("generators", (name,))
+            if name not in able and getattr(self, each.name) != each.default:
+                raise InputError(
+                    f"{each.name} needs generator={' or '.join(able)}. Received: {name}"
+                )
+
     def identity(self) -> dict[str, Any]:
         """Returns the search options that a resumed run must share, as JSON values.
 
@@ -111,14 +149,19 @@ def _checked(declared: dataclasses.Field[Any], value: Any) -> Any:
     kind, rules = value_type(declared), declared.metadata
     if kind is tuple and isinstance(value, str):
         value = (value,)
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     accepted: Any = {int: numbers.Integral, float: numbers.Real, tuple: (tuple, list)}
     require(isinstance(value, accepted.get(kind, kind)), f"of type {kind.__name__}")
+    require(kind is bool or not isinstance(value, bool), f"of type {kind.__name__}")
     require(kind is not float or math.isfinite(value), "finite")
     if "least" in rules:
         require(value >= rules["least"], f"at least {rules['least']}")
     if "above" in rules:
         require(value > rules["above"], f"above {rules['above']}")
+    if "below" in rules:
+        require(value < rules["below"], f"below {rules['below']}")
     if choices := rules.get("choices"):
         chosen = value if kind is tuple else [value]
-        require(set(chosen) <= set(choices), f"among {', '.join(choices)}")
+        require(all(each in choices for each in chosen), f"among {', '.join(choices)}")
     return kind(value)
