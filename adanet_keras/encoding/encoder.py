@@ -17,8 +17,10 @@ from adanet_keras.encoding.base import Encoding
 from adanet_keras.encoding.image import ImageEncoding
 from adanet_keras.encoding.table import TableEncoding
 from adanet_keras.encoding.tensor import TensorEncoding
+from adanet_keras.encoding.text import TextEncoding
+from adanet_keras.errors import InputError
 
-ENCODINGS: tuple[type[Encoding], ...] = (TableEncoding, ImageEncoding, TensorEncoding)
+ENCODINGS: tuple[type[Encoding], ...] = (TableEncoding, ImageEncoding, TextEncoding, TensorEncoding)
 
 _RAW_DTYPES = {
     "number": "float64",
@@ -51,6 +53,16 @@ class Encoder:
     def find(self, kind: type[E]) -> E | None:
         """Returns the encoding of this class, if the schema has columns for it."""
         return next((each for each in self.encodings if isinstance(each, kind)), None)
+
+    def require(self, kind: type[E]) -> E:
+        """Returns the encoding of this class, for a search space that cannot do without it."""
+        if (encoding := self.find(kind)) is None:
+            kinds = sorted({column.kind for column in self.schema.columns})
+            raise InputError(
+                f"This search space needs a column of kind {' or '.join(kind.kinds)}. "
+                f"Received: {kinds}"
+            )
+        return encoding
 
     def inputs(self) -> dict[str, keras.KerasTensor]:
         """Returns a new Input for each column, keyed by the column's own name."""

@@ -24,8 +24,13 @@ class TensorEncoding(Encoding):
     def fit(cls, columns: Sequence[Column], values: Mapping[str, np.ndarray]) -> Self:
         return cls([column.name for column in columns])
 
+    @property
+    def names(self) -> list[str]:
+        """Each column's feature."""
+        return [f"tensor_{index}" for index in range(len(self.columns))]
+
     def features(self, inputs: Mapping[str, keras.KerasTensor]) -> dict[str, keras.KerasTensor]:
         return {
-            f"tensor_{index}": keras.ops.nan_to_num(inputs[name])
-            for index, name in enumerate(self.columns)
+            name: keras.ops.nan_to_num(inputs[column], posinf=0.0, neginf=0.0)
+            for name, column in zip(self.names, self.columns, strict=True)
         }

@@ -1,0 +1,47 @@
+"""Splits text into words, pairs of words and pieces of words, in the TensorFlow graph."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+_BLANK = r"[\pZ\pC]+"
+# A symbol, or a character of a script that has no spaces, counts as a word.
+_ALONE = (
+    r"[^\pL\pM\pN ]|"
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+)
+_PIECE_SIZES = (2, 3, 4, 5)
+
+
+class Terms(NamedTuple):
+    """Distinct strings, and each text's terms as indices into them, [texts, (terms)]."""
+
+    strings: tf.Tensor
+    rows: tf.RaggedTensor
+
+
+def split_terms(texts: tf.Tensor, characters: int) -> tuple[Terms, Terms, Terms]:
+    """Returns the words, the pairs and the pieces in the first `characters` of each text."""
+    valid = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
+    start = tf.strings.substr(valid, 0, characters, unit="UTF8_CHAR")
+    plain = tf.strings.regex_replace(tf.strings.lower(start, "utf-8"), _BLANK, " ")
+    words = tf.strings.split(tf.strings.regex_replace(plain, _ALONE, r" \0 "))
+    # Most chunks recur, so cutting up each distinct one saves most of the work.
+    chunks = _indexed(tf.strings.split(plain))
+    letters = tf.strings.unicode_split(" " + chunks.strings + " ", "UTF-8")
+    pieces = _indexed(tf.strings.ngrams(letters, _PIECE_SIZES, separator=""))
+    by_text = tf.gather(pieces.rows, chunks.rows).merge_dims(1, 2)
+    return _indexed(words), _indexed(tf.strings.ngrams(words, 2)), Terms(pieces.strings, by_text)
+
+
+def distinct_in_rows(rows: tf.RaggedTensor, size: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns the row, value and count of each row's distinct values, which are below `size`."""
+    keys, _, counts = tf.unique_with_counts(
+        rows.value_rowids() * size + tf.cast(rows.values, tf.int64)
+    )
+    return keys // size, keys % size, counts
+
+
+def _indexed(terms: tf.RaggedTensor) -> Terms:
+    strings, indices = tf.unique(terms.values)
+    return Terms(strings, terms.with_values(indices))

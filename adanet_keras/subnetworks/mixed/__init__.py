@@ -1,0 +1,1 @@
+"""The default search space for tensors, and for columns of several kinds together."""
