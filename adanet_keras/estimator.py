@@ -1,9 +1,10 @@
 """The Python front: train, evaluate and predict with one object and one directory."""
 
+import dataclasses
 import os
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,21 +14,26 @@ import numpy as np
 import pandas as pd
 
 from adanet_keras.config import Config
-from adanet_keras.data.examples import Examples
+from adanet_keras.data.examples import Examples, TrainingData
 from adanet_keras.data.loading import load_examples, load_training, stream_examples
 from adanet_keras.data.schema import Schema
+from adanet_keras.distillation import Distillation, Students
 from adanet_keras.ensemble.ensemble import Ensemble
+from adanet_keras.ensemble.export.exporter import Export, export
 from adanet_keras.ensemble.predictor import Predictor
+from adanet_keras.ensemble.publishing import check_vacant
 from adanet_keras.ensemble.targets import Scorer, fit_head
 from adanet_keras.errors import InputError
 from adanet_keras.heads import Head
 from adanet_keras.mixture import Ensembler, Strategy
+from adanet_keras.reporting.assessment import assess
 from adanet_keras.reporting.board import Board
 from adanet_keras.reporting.console import Console
+from adanet_keras.reporting.page import card_html, write_report
 from adanet_keras.search.directory import RunDirectory
 from adanet_keras.search.events import Listener
-from adanet_keras.search.plan import Parts
-from adanet_keras.search.run import Run
+from adanet_keras.search.plan import Parts, Plan
+from adanet_keras.search.run import RECORD, Run
 from adanet_keras.search.session import search
 from adanet_keras.subnetworks import Generator
 from adanet_keras.subnetworks.complexity import Measure
@@ -47,6 +53,7 @@ class Estimator:
         strategy: A strategy or its name, or a list of them to compete.
         complexity: A function of a builder, its model and its context, or a measure's name.
         metrics: Keras metrics to report beside the head's.
+        tensorboard: Whether to write TensorBoard logs in `model_dir`.
         config: The options. Any of them can also be given by name, here or to `train`.
     """
 
@@ -60,6 +67,7 @@ class Estimator:
         strategy: Strategy | str | Sequence[Strategy] | Sequence[str] = (),
         complexity: Measure | str | None = None,
         metrics: Sequence[keras.metrics.Metric] = (),
+        tensorboard: bool = True,
         config: Config | None = None,
         **options: Any,
     ) -> None:
@@ -72,6 +80,7 @@ class Estimator:
             return list(items)
 
         self.model_dir = Path(model_dir).expanduser()
+        self._tensorboard, self._continues = tensorboard, False
         self._parts = Parts(
             head,
             next(iter(objects("generator", generator)), None),
@@ -86,9 +95,13 @@ class Estimator:
 
     @classmethod
     def load(cls, model_dir: str | os.PathLike[str], **options: Any) -> Self:
-        """Opens a trained run. The options say how to read the data that it will be given."""
+        """Opens a trained run. `train` then continues it with its stored label and settings.
+
+        The options are those of the constructor, such as how to read the data that it is given.
+        """
         estimator = cls(model_dir, **options)
         estimator.ensemble  # noqa: B018 - a missing or damaged run is reported now.
+        estimator._continues = True
         return estimator
 
     def train(
@@ -111,35 +124,26 @@ class Estimator:
             listeners: Are told of each iteration.
             options: Such as `time_limit`; see `Config`.
         """
-        started, config = time.monotonic(), self.config.updated(options)
+        started, config = time.monotonic(), self.config
+        if self._continues:
+            config, label = self._inheriting(self._stored_options), self._label(data, label)
+        config = config.updated(options)
         training = load_training(
             data, label, config, sample_weight=sample_weight, validation=validation
         )
-        listeners = [Board(self.model_dir), *listeners]
-        if config.quiet:
-            _warn(training.notes)
-        else:
-            listeners.append(Console(config.time_limit))
-        for cached in ("run", "ensemble", "_predictor", "_reading"):
-            vars(self).pop(cached, None)
-        directory = RunDirectory(self.model_dir)
-        self.run, self.ensemble = search(
-            training, config, self._parts, directory, listeners, started
-        )
+        self._search(training, config, listeners, started)
         return self
 
     def evaluate(self, data: Any, label: Any = None) -> dict[str, float]:
         """Scores labelled data: `log_loss`, `accuracy` and `auc`, or `rmse`, `mae` and `r2`."""
-        examples = load_examples(data, self.schema, self._reading, labelled=True, label=label)
+        examples = self._labelled(data, label)
         assert examples.labels is not None
-        _warn(examples.notes)
-        targets = self.schema.targets
-        scorer = Scorer(fit_head(self._parts.head, targets), targets, self._parts.metrics)
-        return scorer(self._predictor.logits(examples), examples.labels, examples.weights)
+        return self._scorer(self._predictor.logits(examples), examples.labels, examples.weights)
 
     def predict(self, data: Any) -> np.ndarray | pd.DataFrame:
         """Returns a label for each row; with several labels, a DataFrame with a column each."""
-        labels = self._predictor.labels(self._predictor.outputs(self._examples(data)))
+        chunks = [self._predictor.labels(outputs) for outputs in self._outputs(data)]
+        labels = [np.concatenate(each) for each in zip(*chunks, strict=True)]
         if len(labels) == 1:
             return labels[0]
         names = [target.name for target in self.schema.targets]
@@ -150,15 +154,94 @@ class Estimator:
         targets = self.schema.targets
         if not any(target.classes for target in targets):
             raise InputError("Probabilities need a label with classes. Received: a regression run")
-        pairs = zip(targets, self._predictor.outputs(self._examples(data)), strict=True)
-        probabilities = {target.name: output for target, output in pairs if target.classes}
+        pairs = zip(targets, zip(*self._outputs(data), strict=True), strict=True)
+        probabilities = {t.name: np.concatenate(chunks) for t, chunks in pairs if t.classes}
         return probabilities if len(targets) > 1 else probabilities[targets[0].name]
 
     def predict_frames(self, data: Any) -> Iterator[pd.DataFrame]:
         """Yields predictions and probabilities for a file of any size, a chunk at a time."""
-        for examples in stream_examples(data, self.schema, self._reading):
-            _warn(examples.notes)
-            yield self._predictor.frame(examples)
+        return map(self._predictor.frame, self._chunks(data))
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        format: str = "keras",
+        *,
+        member_logits: bool = False,
+        overwrite: bool = False,
+    ) -> Export:
+        """Writes the model, if it then runs in the format's own runtime and predicts the same.
+
+        Args:
+            format: keras or saved_model, which take raw columns; or litert or onnx, which hold
+                the numeric core and describe the encoder in PATH.json.
+            member_logits: Whether each member's logits are outputs too.
+        """
+        path = Path(path).expanduser()
+        return export(self.ensemble, self._predictor, path, format, member_logits, overwrite)
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        data: Any = None,
+        label: Any = None,
+        *,
+        overwrite: bool = False,
+    ) -> Path:
+        """Writes one HTML page on the search and, given labelled test data, on the predictions."""
+        path, assessment = Path(path).expanduser(), None
+        check_vacant(path, overwrite)
+        if data is not None:
+            examples = self._labelled(data, label)
+            assessment = assess(self._predictor, self._scorer, examples)
+        write_report(path, self.run, assessment)
+        return path
+
+    def distill(
+        self,
+        data: Any,
+        model_dir: str | os.PathLike[str],
+        max_parameters: int = 20_000,
+        *,
+        label: Any = None,
+        sample_weight: Any = None,
+        validation: Any = None,
+        test: Any = None,
+        time_limit: float | None = None,
+    ) -> "Distillation[Estimator]":
+        """Trains one small network to follow the ensemble, as a new run in `model_dir`.
+
+        Args:
+            data: The data that the ensemble was trained on.
+            test: Labelled data that neither has seen, on which to measure the cost in accuracy.
+        """
+        started, config = time.monotonic(), self._inheriting(self._stored_options)
+        if test is not None:
+            teacher_scores = self.evaluate(test)
+        label = self._label(data, label)
+        training = load_training(
+            data, label, config, sample_weight=sample_weight, validation=validation
+        )
+        plan = Plan.make(config, self._parts, self.ensemble.encoder, self.run.rows)
+        students = Students.of(self.run, plan.generator, training.schema, max_parameters)
+        kept = [*self.run.reading, "seed", "workers", "eager", "quiet"]
+        student = Estimator(
+            model_dir,
+            head=self._parts.head,
+            generator=students,
+            metrics=self._parts.metrics,
+            tensorboard=self._tensorboard,
+            time_limit=time_limit,
+            max_iterations=1,
+            **{name: getattr(config, name) for name in kept},
+        )
+        student._search(training, student.config, (), started, self.ensemble)
+        if test is None:
+            teacher_scores = self.run.iterations[-1].metrics
+        scores = student.run.iterations[-1].metrics if test is None else student.evaluate(test)
+        sizes = (each.run.iterations[-1].parameters for each in (self, student))
+        scored_on = "validation" if test is None else "test"
+        return Distillation(student, scored_on, teacher_scores, scores, *sizes)
 
     def summary(self) -> dict[str, Any]:
         """Returns the members, and every iteration with its candidates."""
@@ -190,23 +273,75 @@ class Estimator:
     def _predictor(self) -> Predictor:
         return Predictor(self.ensemble)
 
+    @property
+    def _scorer(self) -> Scorer:
+        targets = self.schema.targets
+        return Scorer(fit_head(self._parts.head, targets), targets, self._parts.metrics)
+
     @cached_property
     def _reading(self) -> Config:
-        """The options for reading, with those of training wherever none is given now."""
-        unset = Config()
-        inherited = {
-            name: value
-            for name, value in self.run.reading.items()
-            if name not in _PER_FILE and getattr(self.config, name) == getattr(unset, name)
-        }
-        return self.config.updated(inherited)
+        return self._inheriting({k: v for k, v in self.run.reading.items() if k not in _PER_FILE})
 
-    def _examples(self, data: Any) -> Examples:
-        examples = load_examples(data, self.schema, self._reading, labelled=False)
+    @property
+    def _stored_options(self) -> dict[str, Any]:
+        options = {each.name for each in dataclasses.fields(Config)}
+        return {k: v for k, v in (self.run.reading | self.run.settings).items() if k in options}
+
+    def _inheriting(self, stored: dict[str, Any]) -> Config:
+        """Returns the options, with these of the run wherever none is given now."""
+        unset = Config()
+        left = {k: v for k, v in stored.items() if getattr(self.config, k) == getattr(unset, k)}
+        return self.config.updated(left)
+
+    def _label(self, data: Any, given: Any) -> Any:
+        """Returns the run's label columns if none is given and the data may hold them."""
+        if given is None and isinstance(data, str | os.PathLike | pd.DataFrame | Mapping):
+            return [target.name for target in self.schema.targets]
+        return given
+
+    def _search(
+        self,
+        data: TrainingData,
+        config: Config,
+        listeners: Sequence[Listener],
+        started: float,
+        teacher: Ensemble | None = None,
+    ) -> None:
+        listeners = [Board(self.model_dir), *listeners] if self._tensorboard else [*listeners]
+        if config.quiet:
+            _warn(data.notes)
+        else:
+            listeners.append(Console(config.time_limit))
+        for cached in ("run", "ensemble", "_predictor", "_reading"):
+            vars(self).pop(cached, None)
+        directory = RunDirectory(self.model_dir)
+        self.run, self.ensemble = search(
+            data, config, self._parts, directory, listeners, started, teacher
+        )
+
+    def _labelled(self, data: Any, label: Any) -> Examples:
+        examples = load_examples(data, self.schema, self._reading, labelled=True, label=label)
         _warn(examples.notes)
         return examples
+
+    def _chunks(self, data: Any) -> Iterator[Examples]:
+        for examples in stream_examples(data, self.schema, self._reading):
+            _warn(examples.notes)
+            yield examples
+
+    def _outputs(self, data: Any) -> Iterator[list[np.ndarray]]:
+        return map(self._predictor.outputs, self._chunks(data))
+
+    def _repr_html_(self) -> str | None:
+        """Shows a trained run in a notebook."""
+        if (self.model_dir / RECORD).is_file() and (run := Run.read(self.model_dir)).iterations:
+            return card_html(run)
+        return None
+
+    def __repr__(self) -> str:
+        return f"Estimator({str(self.model_dir)!r})"
 
 
 def _warn(notes: Sequence[str]) -> None:
     for note in notes:
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=4)

@@ -8,6 +8,7 @@ from absl import flags
 
 from adanet_keras.config import Config, value_type
 from adanet_keras.data.options import DataOptions
+from adanet_keras.ensemble.export import FORMATS
 
 _DEFINERS: dict[type, Any] = {
     str: flags.DEFINE_string,
@@ -27,6 +28,11 @@ _OWN: dict[str, tuple[type, Any, str]] = {
     "model_dir": (str, None, "The run's directory."),
     "output": (str, None, "Where to write."),
     "json": (bool, False, "Print JSON."),
+    "format": (str, "keras", f"The export's format. From: {', '.join(FORMATS)}."),
+    "member_logits": (bool, False, "Export each member's logits as outputs too."),
+    "overwrite": (bool, False, "Replace an existing output."),
+    "max_parameters": (int, None, "Most parameters in the distilled network."),
+    "test": (str, None, "Labelled data, unseen in training, on which to measure the cost."),
 }
 
 SEARCH_FLAGS = tuple(each.name for each in dataclasses.fields(Config))

@@ -65,7 +65,7 @@ def _dispatch(flags: absl_flags.FlagValues, words: list[str]) -> None:
             f"Received: {' '.join(words) or 'none'}"
         )
     command = COMMANDS[words[0]]
-    if missing := [name for name in command.required if not flags[name].value]:
+    if missing := [name for name in command.required if flags[name].value in (None, "")]:
         raise InputError(f"{words[0]} needs --{' and --'.join(missing)}.")
     if unused := set(given(flags, flags)) - {*command.required, *command.optional}:
         raise InputError(f"{words[0]} does not take --{' or --'.join(sorted(unused))}.")

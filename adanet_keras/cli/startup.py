@@ -3,29 +3,45 @@
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
-def import_tensorflow() -> None:
-    """Imports TensorFlow and finds its devices, with stderr shut meanwhile.
+def import_tensorflow(one_thread_an_op: bool = False) -> None:
+    """Imports TensorFlow and finds its devices. Its first lines come before any log level applies.
 
-    Its first lines are written by C++ before any log level applies. A failure still shows, because
-    Python prints its traceback after stderr is back.
+    Args:
+        one_thread_an_op: Suits training, where folds side by side use cores better than split ops.
     """
+    if "tensorflow" in sys.modules:
+        return
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    sys.stderr.flush()
-    stderr, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     # The import makes millions of objects that never die. Collecting among them only costs time.
     gc.disable()
     try:
-        os.dup2(sink, 2)
-        import tensorflow as tf
+        with stderr_shut():
+            import tensorflow as tf
 
-        tf.get_logger().setLevel("ERROR")
-        tf.config.list_physical_devices()
+            tf.get_logger().setLevel("ERROR")
+            if one_thread_an_op and "TF_NUM_INTRAOP_THREADS" not in os.environ:
+                tf.config.threading.set_intra_op_parallelism_threads(1)
+            tf.config.list_physical_devices()
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def stderr_shut() -> Iterator[None]:
+    """Drops what C++ code writes too. A failure still shows, since its traceback comes later."""
+    sys.stderr.flush()
+    stderr, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    try:
+        os.dup2(sink, 2)
+        yield
+    finally:
+        sys.stderr.flush()
         os.dup2(stderr, 2)
         os.close(stderr)
         os.close(sink)

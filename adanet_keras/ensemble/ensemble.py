@@ -65,11 +65,15 @@ class Ensemble:
             terms = [ops.expand_dims(rows, 1)]
         return sum(terms[1:], terms[0]) + self.bias.astype(np.float32)
 
+    def linked(self, logits: Any) -> list[Any]:
+        """Returns each label's class probabilities, or its standardised value."""
+        parts = head_for(self.encoder.schema.targets).parts()
+        return [head.link(logits[:, own] if len(parts) > 1 else logits) for head, own in parts]
+
     def predictions(self, logits: Any) -> Tensors:
         """Returns each label's class probabilities, or its value in its own units."""
-        targets, predictions = self.encoder.schema.targets, {}
-        for target, (head, columns) in zip(targets, head_for(targets).parts(), strict=True):
-            linked = head.link(logits[:, columns] if len(targets) > 1 else logits)
+        predictions = {}
+        for target, linked in zip(self.encoder.schema.targets, self.linked(logits), strict=True):
             if target.task == "regression":
                 # float32 cannot hold a small spread around a large mean.
                 scale, mean = np.array([[target.scale], [target.mean]])

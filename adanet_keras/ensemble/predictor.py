@@ -9,6 +9,7 @@ import tensorflow as tf
 from adanet_keras.data.examples import Examples
 from adanet_keras.encoding.encoder import raw_model
 from adanet_keras.ensemble.ensemble import Ensemble
+from adanet_keras.ensemble.lowering import lowered
 
 _ROWS_PER_CALL = 512
 
@@ -19,11 +20,18 @@ class Predictor:
     def __init__(self, ensemble: Ensemble) -> None:
         self._targets = ensemble.encoder.schema.targets
         inputs = ensemble.encoder.inputs()
-        logits = ensemble.logits(ensemble.encoder.features(inputs))
+        logits = lowered(ensemble).logits(ensemble.encoder.features(inputs))
         self._model = raw_model(inputs, [logits, *ensemble.predictions(logits).values()], "adanet")
-        self._names = list(inputs)
-        signature = [tf.TensorSpec(tensor.shape, tensor.dtype) for tensor in inputs.values()]
-        function = tf.function(self._call, input_signature=[signature], autograph=False)
+        # An argument costs more than a small op, so columns of one type travel as one tensor.
+        packs: dict[tuple[str, str], list[str]] = {}
+        for name, tensor in inputs.items():
+            packs.setdefault((tensor.dtype, name if tensor.ndim > 1 else ""), []).append(name)
+        self._packs = list(packs.values())
+        signature = [
+            tf.TensorSpec((len(pack), *inputs[pack[0]].shape), inputs[pack[0]].dtype)
+            for pack in self._packs
+        ]
+        function = tf.function(self._call, input_signature=signature, autograph=False)
         self._graph = function.get_concrete_function()
 
     def logits(self, examples: Examples) -> np.ndarray:
@@ -41,7 +49,7 @@ class Predictor:
         ]
 
     def frame(self, examples: Examples) -> pd.DataFrame:
-        """Returns `prediction` and `probability_CLASS` columns, after LABEL_ if there are several."""
+        """Returns `prediction` and `probability_CLASS` columns; with several labels, prefixed."""
         outputs = self.outputs(examples)
         columns = [] if examples.names is None else [("file", examples.names)]
         for target, labels, output in zip(
@@ -54,13 +62,16 @@ class Predictor:
         names, values = zip(*columns, strict=True)
         return pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
 
-    def _call(self, columns: list[tf.Tensor]) -> list[tf.Tensor]:
-        return self._model(dict(zip(self._names, columns, strict=True)), training=False)
+    def _call(self, *tensors: tf.Tensor) -> list[tf.Tensor]:
+        columns: dict[str, tf.Tensor] = {}
+        for pack, tensor in zip(self._packs, tensors, strict=True):
+            columns.update(zip(pack, tf.unstack(tensor), strict=True))
+        return self._model(columns, training=False)
 
     def _run(self, features: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        columns = [features[name] for name in self._names]
-        parts = [
-            self._graph([tf.constant(each[start : start + _ROWS_PER_CALL]) for each in columns])
-            for start in range(0, len(columns[0]), _ROWS_PER_CALL)
-        ]
-        return [np.concatenate([t.numpy() for t in each]) for each in zip(*parts, strict=True)]
+        parts = []
+        for start in range(0, len(features[self._packs[0][0]]), _ROWS_PER_CALL):
+            rows = slice(start, start + _ROWS_PER_CALL)
+            packed = (np.array([features[name][rows] for name in p]) for p in self._packs)
+            parts.append([each.numpy() for each in self._graph(*map(tf.constant, packed))])
+        return [np.concatenate(each) for each in zip(*parts, strict=True)]

@@ -1,1 +1,1 @@
-"""What a search shows people: on the console and in TensorBoard."""
+"""What a search shows people: on the console, in TensorBoard and as HTML."""

@@ -9,6 +9,8 @@ from adanet_keras.data.schema import Schema
 from adanet_keras.records import IterationReport, MemberReport
 from adanet_keras.search.run import Run
 
+LEADERBOARD = ("candidate", "validation loss", "F", "parameters", "steps", "seconds", "")
+
 
 def iteration_text(iteration: IterationReport) -> str:
     """Each candidate's loss, penalty and F, and why one was kept or none was."""
@@ -47,8 +49,8 @@ def result_text(run: Run) -> str:
     )
 
 
-def summary_text(run: Run) -> str:
-    """The data, the ensemble, and every candidate ranked by its own validation loss."""
+def leaderboard(run: Run) -> list[tuple[Any, ...]]:
+    """Every candidate as a row under `LEADERBOARD`, ranked by its own validation loss."""
     members = {member.name for member in run.members}
     rows = [
         (
@@ -63,13 +65,16 @@ def summary_text(run: Run) -> str:
         for iteration in run.iterations
         for c in iteration.candidates
     ]
-    rows.sort(key=lambda row: np.inf if row[1] is None else row[1])
-    header = ("candidate", "validation loss", "F", "parameters", "steps", "seconds", "")
+    return sorted(rows, key=lambda row: np.inf if row[1] is None else row[1])
+
+
+def summary_text(run: Run) -> str:
+    """The data, the ensemble and the leaderboard."""
     parts = (
         "\n".join(Schema.from_json(run.schema).describe()),
         result_text(run),
         f"Members\n{members_text(run.members)}",
-        "\n".join(["Leaderboard", *_table(header, rows)]),
+        "\n".join(["Leaderboard", *_table(LEADERBOARD, leaderboard(run))]),
     )
     return "\n\n".join(parts)
 
@@ -81,14 +86,15 @@ def weight_size(member: MemberReport) -> float:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
-    cells = [list(header), *([_cell(value) for value in row] for row in rows)]
+    cells = [list(header), *([cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     aligns = ["<" if index == 0 or not name else ">" for index, name in enumerate(header)]
     formats = [f"{align}{width}" for align, width in zip(aligns, widths, strict=True)]
     return [("  " + "  ".join(map(format, row, formats))).rstrip() for row in cells]
 
 
-def _cell(value: Any) -> str:
+def cell(value: Any) -> str:
+    """A value as a table shows it."""
     if value is None:
         return "-"
     if isinstance(value, str):
