@@ -48,6 +48,11 @@ class Config(DataOptions):
         choices=("P", "D", "R"),
         generators=("paper",),
     )
+    backbone: str | None = option(
+        None,
+        "A .keras file with a pretrained image encoder, which members share, frozen.",
+        generators=("auto",),
+    )
     replay: str | None = option(
         None, "A run's directory. Its members are trained again on this data, with no search."
     )
@@ -93,6 +98,12 @@ class Config(DataOptions):
     )
     workers: int | None = option(
         None, "Folds to train at once. By default one a core.", least=1, free=True
+    )
+    scheduler: str | None = option(
+        None,
+        "Address of a Dask scheduler, tcp://HOST:PORT, whose workers train the folds. "
+        "Needs the extra `dask`.",
+        free=True,
     )
     eager: bool = option(False, "Train without graphs, for debugging.", free=True)
     quiet: bool = option(False, "Print no progress.", free=True)

@@ -32,7 +32,8 @@ _TRAINING_PRICE = 0.3
 # A Rademacher bound has 1 / √rows in it already, and is about 100 / √rows for a fitted layer.
 _TRAINING_LAMBDA_FOR_BOUNDS = 0.003
 _PRICES = ("adanet_lambda", "adanet_beta")
-_REPLAYED = ("generator", "trees", "complexity", "solve_on", "iteration_steps", "distillation")
+_REPLAYED = ("generator", "backbone", "trees", "iteration_steps", "distillation")
+_REPLAYED_FOR_F = ("complexity", "solve_on")
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ def _replaying(config: Config, parts: Parts, source: Run) -> Config:
             f"A replay needs the run's generator, {found['generator']}. "
             f"Received: {config.generator}"
         )
-    names = [*_REPLAYED, *(() if parts.ensemblers else ("ensembler", *_PRICES))]
+    names = [*_REPLAYED, *_REPLAYED_FOR_F, *(() if parts.ensemblers else ("ensembler", *_PRICES))]
     inherited = {n: found[n] for n in names if getattr(config, n) == getattr(unset, n)}
     return config.updated(inherited | {"force_grow": True})
 

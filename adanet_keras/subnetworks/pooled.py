@@ -218,7 +218,7 @@ def _rescales(layer: keras.Layer | None) -> bool:
 
 def _with_last_layer(model: keras.Model, tensors: list[Any]) -> list[Any]:
     """Calls the model. Its last hidden layer is what its last Dense layer reads."""
-    last = next((layer for layer in reversed(model.layers) if layer.weights), None)
+    last: Any = next((layer for layer in reversed(model.layers) if layer.weights), None)
     shows = isinstance(last, keras.layers.Dense) and sum(bool(x.weights) for x in model.layers) > 1
     if isinstance(model, keras.Sequential):
         reached = functools.reduce(lambda xs, layer: [*xs, layer(xs[-1])], model.layers, tensors)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from adanet_keras.errors import InputError
 from adanet_keras.records import CandidateReport
@@ -47,7 +47,7 @@ class SimpleDNN(Generator):
 
     def restore(self, report: CandidateReport) -> DenseNetwork:
         recipe = self.recipe or Recipe(**report.settings["training"])
-        return DenseNetwork(**report.settings | {"training": recipe, "price": None})
+        return replace(DenseNetwork(**report.settings), training=recipe, price=None)
 
     def _check_rate(self, name: str) -> None:
         if not 0 <= (rate := getattr(self, name)) < 1:
