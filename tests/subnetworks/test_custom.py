@@ -60,7 +60,7 @@ def test_a_generator_sees_members_and_reports_and_frozen_members_infer(table, tm
     assert second.reads == first.hidden
     inferred = first.model([last.sample.feature("numbers")], training=False)[1]
     np.testing.assert_allclose(last.sample.feature(first.hidden[0]), inferred, atol=1e-5)
-    events = EventAccumulator(str(tmp_path / "logs" / "candidates" / first.name)).Reload()
+    events = EventAccumulator(str(tmp_path / "logs" / first.name)).Reload()
     assert "mine" in events.Tags()["tensors"]
 
 
