@@ -112,7 +112,7 @@ class Students(Generator):
         for member in sorted(run.members, key=lambda each: -abs(weight_size(each))):
             try:
                 designs.append(generator.restore(reports[member.name]))
-            except (InputError, TypeError):  # Its generator cannot make it again.
+            except (InputError, TypeError):  # It came from a generator that is not at hand.
                 continue
         trained = (each for each in designs if each.recipe.steps_for(1))  # Trees take no steps.
         return cls(tuple(trained), max_parameters)

@@ -50,7 +50,7 @@ class Board(Listener):
             with self._writer.as_default(iteration.number):
                 self._write_ensemble(iteration)
             for candidate, report in zip(candidates, iteration.candidates, strict=True):
-                with closing(self._open(f"candidates/{report.name}")) as run, run.as_default(0):
+                with closing(self._open(report.name)) as run, run.as_default(0):
                     _write_candidate(candidate, report)
 
     def close(self) -> None:
@@ -91,7 +91,7 @@ class Board(Listener):
 
     def _write_architecture(self) -> None:
         if self._undrawn is not None:
-            pixels = tf.io.decode_png(draw_architecture(self._undrawn.members))
+            pixels = tf.io.decode_png(draw_architecture(self._undrawn.members, layers=False))
             tf.summary.image("architecture_drawing", pixels[None], self._undrawn.number)
             self._undrawn = None
 

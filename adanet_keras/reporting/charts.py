@@ -21,7 +21,9 @@ def growth(iterations: Sequence[IterationReport]) -> bytes:
     left, right = figure.subplots(1, 2, width_ratios=(3, 2))
     numbers = [each.number for each in iterations]
     tried = [(i.number, c.objective) for i in iterations for c in i.candidates if c.objective]
-    if tried:
+    highest, lowest = (extreme(i.objective for i in iterations) for extreme in (max, min))
+    # A far worse candidate would flatten the ensemble's line.
+    if tried := [pair for pair in tried if pair[1] <= max(2 * highest - lowest, 1.1 * highest)]:
         left.plot(*zip(*tried, strict=True), "x", color=_FAINT, label="with one candidate")
     left.plot(numbers, [i.objective for i in iterations], "o-", color=_ACCENT, label="ensemble")
     left.legend(frameon=False)

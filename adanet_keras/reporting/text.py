@@ -33,9 +33,10 @@ def members_text(members: Sequence[MemberReport]) -> str:
     rows = [(m.name, weight_size(m), m.complexity, m.parameters) for m in members]
     header, *lines = _table(("member", "weight", "complexity", "parameters"), rows)
     described = (
-        f"{line}\n      {', '.join(m.layers)}" for line, m in zip(lines, members, strict=True)
+        (line, *(f"      {', '.join(m.layers[i : i + 2])}" for i in range(0, len(m.layers), 2)))
+        for line, m in zip(lines, members, strict=True)
     )
-    return "\n".join([header, *described])
+    return "\n".join([header, *(line for each in described for line in each)])
 
 
 def result_text(run: Run) -> str:

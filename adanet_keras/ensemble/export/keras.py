@@ -1,5 +1,6 @@
 """A `.keras` file."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,5 +14,7 @@ def write(model: keras.Model, path: Path) -> None:
 
 
 def load(path: Path) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    model = keras.saving.load_model(path)
+    # Keras warns of columns whose names an Input cannot have, and then matches them correctly.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        model = keras.saving.load_model(path)
     return lambda arrays: model(tf.nest.map_structure(tf.constant, arrays))
