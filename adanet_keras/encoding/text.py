@@ -50,12 +50,15 @@ class Vocabulary:
         texts = texts[np.random.default_rng(0).permutation(len(texts))[:count]]
         kinds = split_terms(tf.constant(texts, tf.string), characters)
         lists, frequencies, sizes = zip(*map(_frequent, kinds, _MOST_TERMS), strict=True)
+        words, pairs, pieces = lists
         idf = 1 + np.log((1 + len(texts)) / (1 + np.concatenate(frequencies)))
         return cls(
             characters,
-            _places(sum(sizes), most_width),
+            _places(np.sum(sizes, axis=0), most_width),
             _places(kinds[0].rows.row_lengths().numpy(), min(_MOST_LENGTH, most_width // 4)),
-            *lists,
+            words,
+            pairs,
+            pieces,
             [0.0, *idf.round(3).tolist()],
         )
 

@@ -22,7 +22,7 @@ def automatic(config: Config, encoder: Encoder) -> Generator:
     names = [encoding.name for encoding in encoder.encodings]
     spaces = {name: _SPACES[name]() for name in names if name in _SPACES}
     # Joint networks go first, so that even one iteration uses every column.
-    if getattr(config, "backbone", None):
+    if config.backbone:
         encoder.require(ImageEncoding)
         del spaces["image"]
         spaces = {"joint": Backbone(config.backbone), **spaces}

@@ -19,7 +19,7 @@ def test_normalisation_folds_into_the_kernel(monkeypatch, dtype, pool, stride):
     layer = layers.NormalisedConvolution(4, pool, stride)
     assert layer(keras.Input(x.shape[1:])).shape[1:] == layer(x).shape[1:]
     layer.offset.assign(random.normal(size=4))
-    for _ in range(60):
+    for _ in range(2):
         trained = np.float32(layer(x, training=True))
     np.testing.assert_allclose(layer.stock(x), trained, atol=0.08)
     np.testing.assert_allclose(

@@ -38,6 +38,10 @@ class _Probe(JointNetwork):
     def name(self) -> str:
         return f"backbone_{self.layers}x{self.width}" if self.layers else "backbone_linear"
 
+    def settings(self) -> dict[str, Any]:
+        """Leaves out where the features are, which changes as members join and leave."""
+        return {name: value for name, value in super().settings().items() if name != "pretrained"}
+
     def merge(self, models: Sequence[keras.Model], context: BuildContext) -> keras.Model:
         probe = super().merge(models, context)
         if self.backbone is None:
@@ -97,8 +101,7 @@ class Backbone(Shortlist):
         if state.seconds_left is not None:
             left = max(0.0, state.seconds_left - (time.monotonic() - started))
             state = replace(state, seconds_left=left)
-        proposed: Sequence[Any] = super().generate(state)
-        probes = [replace(probe, pretrained=source) for probe in proposed]
+        probes: Sequence[Any] = super().generate(state)
         if source != _FEATURE:
             return probes
         return [replace(probe, backbone=self._model) for probe in probes[:1]]

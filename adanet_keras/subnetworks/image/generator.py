@@ -18,7 +18,7 @@ _SIZES = [
     ImageNetwork(width=width, blocks=blocks)
     for width, blocks in ((16, 0), (16, 1), (32, 0), (32, 1), (32, 2), (48, 2), (64, 2), (64, 4))
 ]
-_SHIFT = 1 / 14
+_SHIFT = 0.05
 _TRIALS = [
     replace(_SIZES[0], shift=shift, mirror=mirror)
     for mirror in (False, True)
@@ -33,7 +33,7 @@ _GROWTH = 6
 _LAST_GROWTH = 60
 # The last networks ask for more than fits. Their deadline then ends them with the rate annealed.
 _SURPLUS = 1.3
-_CLOSE_LOSS = 1.1
+_CLOSE = 1.1
 
 
 class ImageGenerator(Generator):
@@ -78,7 +78,8 @@ def _opening(state: SearchState, pace: Pace) -> list[ImageNetwork]:
     networks will see the whole overfits as they will, and so shows whether it pays.
     """
     sample, epochs = state.sample, _enough_epochs(state.sample)
-    total = pace.rate * state.workers * (state.seconds_left or math.inf)
+    seconds = math.inf if state.seconds_left is None else state.seconds_left
+    total = pace.rate * state.workers * seconds
     work = min(_OPENING_WORK, _OPENING_SHARE * total / len(_TRIALS))
     if work < _FEWEST_TRIAL_STEPS * len(sample.folds) * _SIZES[0].count_operations(sample):
         trials = [replace(trial, epochs=epochs) for trial in _TRIALS[: state.workers]]
@@ -99,16 +100,18 @@ def _largest(sample: Sample, work: float) -> ImageNetwork:
 
 
 def _augmentations(state: SearchState) -> list[tuple[float, bool]]:
-    """Returns the shift and mirror with the lowest held-out loss, and any that came close.
+    """Returns the shift and mirror with the lowest F, and the next if it came close.
 
     A longer training outranks a shorter one, so only the latest comparison counts.
     """
     for iteration in reversed(state.history):
-        scored = [r for r in iteration.candidates if _is_ours(r) and r.fold_losses]
-        if ranked := sorted(scored, key=lambda report: report.fold_losses[0]):
-            close = _CLOSE_LOSS * ranked[0].fold_losses[0]
-            kept = [report.settings for report in ranked[:2] if report.fold_losses[0] <= close]
-            return [(settings["shift"], settings["mirror"]) for settings in kept]
+        scores = sorted(
+            (report.objective, report.settings["shift"], report.settings["mirror"])
+            for report in iteration.candidates
+            if _is_ours(report) and report.objective is not None
+        )
+        if scores:
+            return [each[1:] for each in scores[:2] if each[0] <= _CLOSE * scores[0][0]]
     return [(0.0, False)]
 
 

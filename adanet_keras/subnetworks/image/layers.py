@@ -47,6 +47,7 @@ class NormalisedConvolution(TrainingLayer):
         self.offset = self.add_weight((self.filters,), "zeros", name="offset")
         self.mean = self.add_weight((self.filters,), "zeros", trainable=False)
         self.variance = self.add_weight((self.filters,), "ones", trainable=False)
+        self.batches = self.add_weight((), "zeros", trainable=False)
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         x, kernel = (tf.cast(each, training_dtype()) for each in (inputs, self.kernel.value))
@@ -61,12 +62,13 @@ class NormalisedConvolution(TrainingLayer):
             mean=self.mean.value,
             variance=self.variance.value,
             epsilon=_EPSILON,
-            exponential_avg_factor=_NEWEST_BATCH,
             is_training=bool(training),
         )
         if training:
-            self.mean.assign(mean)
-            self.variance.assign(variance)
+            # A plain mean at first, so that even a few steps leave no trace of the start.
+            share = tf.maximum(_NEWEST_BATCH, 1 / self.batches.value.assign_add(1.0))
+            self.mean.assign_add(share * (mean - self.mean))
+            self.variance.assign_add(share * (variance - self.variance))
         return tf.nn.relu(x)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
@@ -74,7 +76,7 @@ class NormalisedConvolution(TrainingLayer):
         return rows, *(-(-side // (self.stride * (1 + self.pool))) for side in sides), self.filters
 
     def stock(self, *inputs: Any) -> Any:
-        kernel, offset, mean, variance = self.get_weights()
+        kernel, offset, mean, variance, _ = self.get_weights()
         scale = 1 / np.sqrt(variance + _EPSILON)
         layer = keras.layers.Conv2D(
             self.filters,

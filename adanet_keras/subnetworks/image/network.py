@@ -44,7 +44,7 @@ class ImageNetwork(StockNetwork):
     mirror: bool = False
     share: float = 1.0
     batch_size: int = 64
-    learning_rate: float = 0.015
+    learning_rate: float = 0.02
     weight_decay: float = 0.1
     dropout: float = 0.2
 
