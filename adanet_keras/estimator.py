@@ -222,7 +222,9 @@ class Estimator:
         training = load_training(
             data, label, config, sample_weight=sample_weight, validation=validation
         )
-        plan = Plan.make(config, self._parts, self.ensemble.encoder, self.run.rows)
+        # These two wrap the search space in a generator that cannot restore its designs.
+        bare = config.updated({"iteration_steps": None, "distillation": None})
+        plan = Plan.make(bare, self._parts, self.ensemble.encoder, self.run.rows)
         students = Students.of(self.run, plan.generator, training.schema, max_parameters)
         kept = [*self.run.reading, "seed", "workers", "eager", "quiet"]
         student = Estimator(

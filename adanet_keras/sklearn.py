@@ -46,7 +46,8 @@ class _AdaNet(BaseEstimator):
         if sample_weight is not None:
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
         names = ("time_limit", "max_iterations", "generator", "trees", "folds")
-        options = {name: getattr(self, name) for name in names} | {"seed": seed, "task": task}
+        options: dict[str, Any] = {name: getattr(self, name) for name in names}
+        options |= {"seed": seed, "task": task}
         options |= {"quiet": True, "tensorboard": self.model_dir is not None}
         scratch = tempfile.TemporaryDirectory(prefix="adanet_") if self.model_dir is None else None
         model_dir: Any = scratch.name if scratch else self.model_dir

@@ -3,7 +3,7 @@
     python experiments/serving.py --model_dir=run --data=test.csv
 
 The estimator reads a DataFrame. Keras and SavedModel get ready tensors of raw columns, and LiteRT
-and ONNX get encoded features. Each figure is the median of rounds in which the interfaces alternate.
+and ONNX get encoded features. Each figure is a median over rounds that alternate between them.
 """
 
 import statistics

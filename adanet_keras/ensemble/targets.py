@@ -33,7 +33,7 @@ def fit_head(head: heads.Head | None, targets: Sequence[Target]) -> heads.Head:
     if head is None:
         return usual
     head = head.sized(usual.outputs)
-    probe = ops.convert_to_tensor(np.linspace([-1.0], [2.0], usual.outputs, "float32").T, "float32")
+    probe = ops.convert_to_tensor(np.linspace(-1.0, 2.0, usual.outputs)[None], "float32")
     given, wanted = (ops.convert_to_numpy(each.link(probe)) for each in (head, usual))
     if given.shape != wanted.shape or not np.allclose(given, wanted):
         raise InputError(f"These labels need a head with the link of {usual}. Received: {head}")

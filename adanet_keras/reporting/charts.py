@@ -42,12 +42,12 @@ def calibration(probabilities: np.ndarray, classes: np.ndarray, weights: np.ndar
     stated = probabilities[np.arange(len(classes)), chosen]
     bins = np.minimum((stated * _BINS).astype(int), _BINS - 1)
     total, said, seen = (np.bincount(bins, weights * v) for v in (1, stated, classes == chosen))
-    said, seen = (each[total > 0] / total[total > 0] for each in (said, seen))
+    x, y = (each[total > 0] / total[total > 0] for each in (said, seen))
     figure = Figure((4.2, 3.6), layout="constrained")
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], "--", color=_FAINT)
-    axes.plot(said, seen, color=_ACCENT)
-    axes.scatter(said, seen, 12 + 250 * total[total > 0] / total.sum(), _ACCENT)
+    axes.plot(x, y, color=_ACCENT)
+    axes.scatter(x, y, 12 + 250 * total[total > 0] / total.sum(), _ACCENT)
     subject = "second class" if binary else "predicted class"
     _label(axes, f"probability of the {subject}", "share of rows that have it")
     return _svg(figure)

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -6,7 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import adanet_keras as adanet
 from adanet_keras.cli.main import main
+from tests.tiny import Rounds
 
 
 @pytest.fixture
@@ -126,3 +129,12 @@ def test_bad_input_exits_2_with_one_message(run, tmp_path, content, flags, cause
 def test_a_wrong_command_line_exits_2(run, arguments, cause):
     status, _, message = run(*arguments)
     assert status == 2 and cause in message
+
+
+def test_progress_is_a_bar_on_a_terminal(table, tmp_path, monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", terminal)
+    estimator = adanet.Estimator(tmp_path, generator=Rounds(), max_iterations=1, time_limit=500)
+    estimator.train(table(), "answer")
+    assert "\rSearching" in terminal.getvalue() and "/500 s" in terminal.getvalue()

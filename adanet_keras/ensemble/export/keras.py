@@ -8,9 +8,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from adanet_keras.ensemble.archive import save_compressed
+
 
 def write(model: keras.Model, path: Path) -> None:
-    model.save(path)
+    save_compressed(model, path)
 
 
 def load(path: Path) -> Callable[[dict[str, Any]], dict[str, Any]]:
