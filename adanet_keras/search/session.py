@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from adanet_keras.search.events import Listener
 from adanet_keras.search.plan import Parts, Plan
 from adanet_keras.search.run import Run
 from adanet_keras.subnetworks.sample import Sample
-from adanet_keras.training.executor import Threads
+from adanet_keras.training.cluster import Cluster
+from adanet_keras.training.executor import Executor, Threads
 
 
 def search(
@@ -42,13 +43,14 @@ def search(
     reading = {each.name: getattr(config, each.name) for each in dataclasses.fields(DataOptions)}
     fresh = Run(
         data.examples.fingerprint(),
-        config.identity() | parts.identity() | {"validation rows": data.validation_rows},
+        plan.config.identity() | parts.identity() | {"validation rows": data.validation_rows},
         reading,
         json.loads(json.dumps(data.schema.to_json())),
         rows,
         plan.habits.folds,
     )
     with ExitStack() as stack:
+        executor = stack.enter_context(closing(_executor(config)))
         run = stack.enter_context(directory.claim(fresh))
         start = directory.load(run) if run.iterations else teacher
         sample = _sample(data, start.encoder if start else encoder, plan, run.folds)
@@ -57,13 +59,14 @@ def search(
         for listener in listeners:
             stack.callback(listener.close)
             listener.started(run, data)
-        budget, executor = (
-            Budget(plan, started - run.seconds),
-            Threads(config.workers, config.eager),
-        )
+        budget = Budget(plan, started - run.seconds)
         controller = Controller(plan, budget, executor, directory, listeners, run, sample)
         ensemble = controller.search()
         return controller.run, ensemble
+
+
+def _executor(config: Config) -> Executor:
+    return Cluster(config.scheduler) if config.scheduler else Threads(config.workers, config.eager)
 
 
 def _sample(data: TrainingData, encoder: Encoder, plan: Plan, count: int) -> Sample:

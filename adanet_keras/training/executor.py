@@ -21,6 +21,9 @@ class Executor(ABC):
     def session(self, sample: Sample) -> AbstractContextManager[Submit]:
         """Opens one iteration. Leaving it abandons the jobs that still run."""
 
+    def close(self) -> None:  # noqa: B027
+        """Lets go of the machines."""
+
 
 class Threads(Executor):
     """This machine's cores. A job spends its time in the graph, outside Python's lock."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from adanet_keras.errors import InputError
 from adanet_keras.subnetworks.builder import BuildContext, Builder
-from adanet_keras.subnetworks.sample import Sample, run
+from adanet_keras.subnetworks.sample import Sample
 from adanet_keras.training.loop import Advance, Loop, assign
 from adanet_keras.training.schedule import Schedule
 
@@ -74,15 +74,15 @@ class Trainer:
     def train(self, job: Job) -> Fit:
         started = time.monotonic()
         fold = self.sample.folds[job.fold]
-        recipe, model = job.builder.recipe, self._build(job)
+        recipe, model = job.builder.recipe, self.build(job)
         if not (recipe.steps_for(len(fold.train)) and model.trainable_variables):
-            return self._score(model, fold.held_out, started)
+            return self._score(job.builder, model, fold.held_out, started)
 
         # A loop trains its own copy of the model, so that its graph can serve later folds.
         try:
             loop = self._idle_loops[job.candidate].pop()
         except IndexError:
-            loop = Loop(job.builder, self._build(job), self.sample, self._eager)
+            loop = Loop(job.builder, self.build(job), self.sample, self._eager)
         batch_size = min(recipe.batch_size, *(len(each.train) for each in self.sample.folds))
         loop.trace(batch_size)
         loop.load(model)
@@ -124,15 +124,16 @@ class Trainer:
                 best, best_state, stale = curve[-1], state, 0
         return tuple(curve), best, best_state or state
 
-    def _score(self, model: keras.Model, rows: np.ndarray, started: float) -> Fit:
+    def _score(self, builder: Builder, model: keras.Model, rows: np.ndarray, started: float) -> Fit:
         """Makes the Fit of a model that needs no steps."""
-        logits = run(model, [self.sample.feature(each.name)[rows] for each in model.inputs])[0]
+        logits = builder.predict(model, [self.sample.feature(x.name)[rows] for x in model.inputs])
         loss = self.sample.mean_loss(logits, rows)
         point = Checkpoint(0, loss, loss)
         best = point if math.isfinite(loss) else None
         return Fit(model, logits, (point,), best, time.monotonic() - started, 0.0)
 
-    def _build(self, job: Job) -> keras.Model:
+    def build(self, job: Job) -> keras.Model:
+        """Returns the job's model before training, the same wherever it is built."""
         fold, deadline = self.sample.folds[job.fold], time.monotonic() + job.seconds
         context = BuildContext(self.sample, fold, job.seed, deadline)
         # Keras seeds initializers and dropout from Python's generator, which all threads share.

@@ -1,0 +1,89 @@
+import math
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from adanet_keras import Recipe
+from adanet_keras.training.schedule import Schedule
+from adanet_keras.training.trainer import CancelledError, Job, Trainer
+from tests.tiny import Tiny
+
+
+@pytest.fixture(scope="module")
+def sample(table, sample_of):
+    return sample_of(table(), "answer", folds=2)
+
+
+def drain(schedule, batch_size, seconds_a_step=1e-3):
+    calls = []
+    while schedule.done < schedule.steps:
+        calls.append(schedule.take(batch_size))
+        schedule.record(len(calls[-1][0]), seconds_a_step * len(calls[-1][0]))
+    batches, rates, checkpoints = zip(*calls, strict=True)
+    return np.concatenate(batches), np.concatenate(rates), checkpoints
+
+
+@given(st.integers(1, 300), st.integers(1, 50), st.integers(1, 20), st.floats(1e-4, 1))
+def test_the_machines_speed_does_not_change_batches_or_rates(steps, rows, batch_size, seconds):
+    def schedule():
+        return Schedule(Recipe(steps=steps), np.arange(rows), np.random.default_rng(0), math.inf)
+
+    batches, rates, checkpoints = drain(schedule(), batch_size, seconds)
+    expected = drain(schedule(), batch_size)
+    np.testing.assert_array_equal(batches, expected[0])
+    np.testing.assert_array_equal(rates, expected[1])
+    assert batches.shape == (steps, batch_size) and checkpoints[-1] and (rates > 0).all()
+    assert np.ptp(np.bincount(batches.ravel(), minlength=rows)) <= 1, "rows take turns"
+
+
+def test_a_passed_deadline_ends_the_steps_on_a_checkpoint():
+    schedule = Schedule(Recipe(steps=10**6), np.arange(9), np.random.default_rng(0), -math.inf)
+    batches, _, checkpoints = drain(schedule, 4)
+    assert len(batches) < 10 and checkpoints[-1]
+
+
+def test_the_best_checkpoint_is_restored(sample):
+    overfitting = Tiny(width=256, recipe=Recipe(steps=1500, learning_rate=0.05))
+    fit, rows = Trainer(sample).train(Job("a", overfitting, 0, 0)), sample.folds[0].held_out
+    assert fit.best.held_out_loss == min(point.held_out_loss for point in fit.curve)
+    assert fit.best.held_out_loss < fit.curve[-1].held_out_loss
+    logits = fit.model([sample.feature("numbers")[rows]])[0]
+    np.testing.assert_allclose(fit.held_out_logits, logits, atol=1e-5)
+    assert sample.mean_loss(logits.numpy(), rows) == pytest.approx(fit.best.held_out_loss, rel=1e-4)
+
+
+def test_a_reused_graph_carries_nothing_from_the_fold_before(sample):
+    trainer, second = Trainer(sample), Job("a", Tiny(), 1, 7)
+    first = trainer.train(Job("a", Tiny(), 0, 3))
+    weights = first.model.get_weights()
+    reused, fresh = trainer.train(second), Trainer(sample).train(second)
+    np.testing.assert_array_equal(reused.held_out_logits, fresh.held_out_logits)
+    np.testing.assert_equal(first.model.get_weights(), weights)
+
+
+def test_held_out_labels_never_reach_the_weights(sample):
+    job = Job("a", Tiny(recipe=Recipe(steps=30, checkpoints=1)), 0, 0)
+    labels = sample.labels.copy()
+    labels[sample.folds[0].held_out] = 1 - labels[sample.folds[0].held_out]
+    honest, flipped = (
+        Trainer(each).train(job) for each in (sample, replace(sample, labels=labels))
+    )
+    np.testing.assert_array_equal(honest.held_out_logits, flipped.held_out_logits)
+
+
+def test_eager_mode_gives_the_graphs_result(sample):
+    job = Job("a", Tiny(recipe=Recipe(steps=6, checkpoints=2)), 0, 0)
+    graph, eager = (Trainer(sample, eager).train(job) for eager in (False, True))
+    np.testing.assert_allclose(eager.held_out_logits, graph.held_out_logits, atol=1e-5)
+
+
+def test_training_can_be_cancelled_and_leaves_pythons_generator_alone(sample):
+    trainer, before = Trainer(sample), random.getstate()
+    trainer.cancelled.set()
+    with pytest.raises(CancelledError):
+        trainer.train(Job("a", Tiny(), 0, 0))
+    assert random.getstate() == before
