@@ -13,7 +13,7 @@ from adanet_keras.data.schema import Column
 from adanet_keras.encoding.base import Encoding
 from adanet_keras.encoding.calendar import PARTS, calendar_parts
 
-MOST_KNOTS = 255
+MOST_KNOTS, MOST_KNOTS_IN_ALL = 255, 50_000
 MOST_CATEGORIES = 10_000
 # A level is rounded a little off the midpoint, where tidy values such as 0.3 between 0.2 and 0.4
 # would land on either side by rounding error.
@@ -41,18 +41,19 @@ class Scale:
     gaps: bool
 
     @classmethod
-    def fit(cls, source: int, column: np.ndarray) -> Self:
+    def fit(cls, source: int, column: np.ndarray, most: int) -> Self:
         known = column[~np.isnan(column)]
         gaps = len(known) < len(column)
         known = known[:: 1 + len(known) // _ROWS_TO_FIT] if len(known) else np.zeros(1)
-        least, low, center, high, most = np.quantile(known, [0, 0.25, 0.5, 0.75, 1])
-        spread = (high - low) or (most / 2 - least / 2) or 1.0
+        bottom, low, center, high, top = np.quantile(known, [0, 0.25, 0.5, 0.75, 1])
+        spread = (high - low) or (top / 2 - bottom / 2) or 1.0
         values, counts = np.unique(known, return_counts=True)
-        if len(values) > MOST_KNOTS:
+        # Values that recur, such as days or prices, may each mean something of their own.
+        if len(values) > max(most, min(4 * most, len(known) // 4)):
             # Capped counts stop a spike from using up the knots, and leave it one of its own.
-            shares = np.minimum(counts, len(known) / MOST_KNOTS)
-            ranks = np.cumsum(np.minimum(shares, shares.sum() / MOST_KNOTS))
-            values = values[np.searchsorted(ranks, np.linspace(0, ranks[-1], MOST_KNOTS))]
+            shares = np.minimum(counts, len(known) / most)
+            ranks = np.cumsum(np.minimum(shares, shares.sum() / most))
+            values = values[np.searchsorted(ranks, np.linspace(0, ranks[-1], most))]
         knots = _squash(np.clip((values - center) / spread, -_HARD_LIMIT, _HARD_LIMIT), np)
         knots = knots[np.diff(knots, prepend=-np.inf) > 1e-10]
         return cls(source, float(center), float(spread), knots.tolist(), gaps)
@@ -81,11 +82,12 @@ class TableEncoding(Encoding):
     @classmethod
     def fit(cls, columns: Sequence[Column], values: Mapping[str, np.ndarray]) -> Self:
         numbers, dates, categories = ([c.name for c in columns if c.kind == k] for k in cls.kinds)
-        scales = [Scale.fit(source, values[name]) for source, name in enumerate(numbers)]
+        most = int(np.clip(MOST_KNOTS_IN_ALL // (1 + len(numbers)), 16, MOST_KNOTS))
+        scales = [Scale.fit(source, values[name], most) for source, name in enumerate(numbers)]
         for index, name in enumerate(dates):
             parts = ops.convert_to_numpy(calendar_parts(ops.convert_to_tensor(values[name])))
             first = len(numbers) + index * len(PARTS)
-            days, *others = (Scale.fit(first + i, part) for i, part in enumerate(parts.T))
+            days, *others = (Scale.fit(first + i, part, most) for i, part in enumerate(parts.T))
             scales += [days, *(scale for scale in others if len(scale.knots) > 1)]
         return cls(numbers, dates, scales, {name: _vocabulary(values[name]) for name in categories})
 

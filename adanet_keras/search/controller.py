@@ -38,7 +38,7 @@ class Controller:
         while not (ending := self.budget.reason_to_stop(self.run.iterations)):
             started = time.monotonic()
             if not (builders := self._generate()):
-                ending = "no further candidate is worth the time"
+                ending = "the generator has no further candidate worth the time"
                 break
             candidates = self._train(builders)
             trained = [candidate.member for candidate in candidates if candidate.member]

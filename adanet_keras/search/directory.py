@@ -18,6 +18,7 @@ import keras
 import numpy as np
 
 from adanet_keras.encoding import Encoder
+from adanet_keras.ensemble.archive import save_compressed
 from adanet_keras.ensemble.ensemble import Ensemble
 from adanet_keras.errors import InputError
 from adanet_keras.search.run import RECORD, Run, damaged
@@ -65,7 +66,7 @@ class RunDirectory:
                 model, logits = _files_of(member.name)
                 names += [model, logits]
                 if model not in run.files:
-                    member.model.save(self.path / model)
+                    save_compressed(member.model, self.path / model)
                     np.save(self.path / logits, member.held_out_logits)
             run = replace(run, files={n: run.files.get(n) or self._sealed(n) for n in names})
             self._replace_record(run)

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from adanet_keras.data.folds import Fold
 from adanet_keras.errors import InputError
-from adanet_keras.subnetworks.sample import Sample
+from adanet_keras.subnetworks.sample import Sample, run
 
 Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
@@ -138,6 +138,10 @@ class Builder(ABC):
     def loss(self, sample: Sample) -> Loss:
         """Returns each row's loss in training. Checkpoints and F always use the head's."""
         return sample.head.loss
+
+    def predict(self, model: keras.Model, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """Returns the logits of a model that was built ready-trained."""
+        return run(model, inputs)[0]
 
     def merge(self, models: Sequence[keras.Model], context: BuildContext) -> keras.Model:
         """Returns the member that the folds' models make: the mean of their logits."""

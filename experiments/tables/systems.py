@@ -4,6 +4,7 @@ import pickle
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +60,23 @@ class Problem:
 
 
 def adanet(problem: Problem, **options: Any) -> Predict:
+    import tensorflow as tf
+
     import adanet_keras
 
+    tf.config.threading.set_intra_op_parallelism_threads(1)  # As the binary does.
     estimator = adanet_keras.Estimator(problem.folder, task=problem.task, quiet=True, **options)
     estimator.train(problem.x, problem.y, time_limit=problem.seconds, workers=problem.cores)
     return estimator.predict_proba if problem.classes else estimator.predict
+
+
+def adanet_without(*families: str) -> Callable[[Problem], Predict]:
+    def fit(problem: Problem) -> Predict:
+        from adanet_keras.subnetworks import TableGenerator
+
+        return adanet(problem, generator=TableGenerator(families))
+
+    return fit
 
 
 def autogluon(problem: Problem) -> Predict:
@@ -188,9 +201,15 @@ class System:
     requirements: str = ""
 
 
+OURS = "adanet_keras.estimator"
 SYSTEMS = {
-    "adanet": System(adanet, "adanet_keras.estimator"),
-    "adanet_trees": System(lambda p: adanet(p, trees=True), "adanet_keras.estimator lightgbm"),
+    "adanet": System(adanet, OURS),
+    "adanet_trees": System(partial(adanet, trees=True), f"{OURS} lightgbm"),
+    # The ablations.
+    "no_bins": System(adanet_without("bins", "hats", "repeats", "shallow"), OURS),
+    "no_waves": System(adanet_without("fourier", "periodic"), OURS),
+    "no_folds": System(partial(adanet, folds=1), OURS),
+    "no_mixture": System(partial(adanet, strategy="solo"), OURS),
     "autogluon": System(
         autogluon,
         "autogluon.tabular lightgbm catboost xgboost torch",

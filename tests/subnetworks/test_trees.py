@@ -29,6 +29,7 @@ def test_the_graph_gives_lightgbms_logits(table, sample_of, label, random_splits
     scores = [each.predict(np.floor(levels + ROUNDING), raw_score=True) for each in boosters]
     models = [trees.build(context(sample, fold)) for fold in (0, 1)]
     assert models[0].forest.routes.any()
+    np.testing.assert_allclose(models[0]([levels]), trees.predict(models[0], [levels]), atol=1e-5)
     merged = trees.merge(models, context(sample, 0))
     expected = np.mean(scores, axis=0).reshape(len(levels), -1)
     np.testing.assert_allclose(merged([levels]), expected, atol=1e-5)

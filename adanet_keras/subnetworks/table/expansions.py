@@ -53,9 +53,9 @@ class Ramps:
         kernel = np.zeros((levels.shape[1], len(self)), np.float32)
         kernel[self.column, np.arange(len(self))] = self.slope
         layer = keras.layers.Dense(len(self), activation, True, "zeros", trainable=False)
-        outputs = layer(levels)
+        layer.build(levels.shape)
         layer.set_weights([kernel, self.offset])
-        return outputs
+        return layer(levels)
 
     def steps(self, levels: Any) -> Any:
         """Each unit rises from 0 to 6 across its bin."""

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from adanet_keras.encoding import Encoder
+from adanet_keras.errors import InputError
 from adanet_keras.records import CandidateReport
 from adanet_keras.subnetworks.builder import Builder
 from adanet_keras.subnetworks.generator import Generator, Habits, SearchState
@@ -26,8 +27,21 @@ _FEWEST_STEPS = 60
 Proposal = tuple[TableNetwork, float]
 
 
+@dataclass(frozen=True)
 class TableGenerator(Generator):
-    """Each iteration tries a new encoding while any is left, and varies a member that helps."""
+    """Each iteration tries a new encoding while any is left, and varies a member that helps.
+
+    Attributes:
+        without: The families of networks to leave out.
+    """
+
+    without: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not set(self.without) < set(moves.FAMILIES):
+            raise InputError(
+                f"`without` must name some of {', '.join(moves.FAMILIES)}. Received: {self.without}"
+            )
 
     def habits(self, encoder: Encoder, rows: int, time_limit: float | None) -> Habits:
         # Folds multiply the cost, which pays only if each can still see its rows several times.
@@ -45,7 +59,7 @@ class TableGenerator(Generator):
         networks: list[TableNetwork] = []
         for work in allowances(state):
             explores = len(networks) % 2 == 0
-            sources = [planner.families(), planner.variations()]
+            sources = [planner.families(self.without), planner.variations()]
             for source in sources if explores else sources[::-1]:
                 sized = (planner.sized(network, work, least) for network, least in source)
                 if network := next(filter(planner.claim, filter(None, sized)), None):
@@ -104,10 +118,11 @@ class _Planner:
         self._tried.append(network)
         return True
 
-    def families(self) -> Iterator[Proposal]:
+    def families(self, without: Sequence[str]) -> Iterator[Proposal]:
         """Yields the untried families, in the order that the opening suggests."""
         origin, order = ("start", self._order()) if self._reports else ("opening", moves.OPENING)
         tried = {network.family for network in self._tried if network.origin == origin}
+        tried.update(without)
         for family in order:
             if family in tried or (family in moves.NEED_NUMBERS and not self._table.ordered):
                 continue

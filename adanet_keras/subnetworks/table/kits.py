@@ -93,7 +93,7 @@ class FusedKit:
         self, name: str, x: Any, kernel: np.ndarray, bias: Any = None, gain: Any = None
     ) -> Any:
         trained = [model.get_layer(name) for model in self._models]
-        weights = [np.stack([each.scaled_kernel().numpy() for each in trained])]
+        weights = [_rounded(np.stack([each.scaled_kernel().numpy() for each in trained]))]
         if bias is not None:
             weights.append(np.stack([each.bias.numpy() for each in trained]))
         units, shared = kernel.shape[1], len(x.shape) == 2
@@ -124,3 +124,8 @@ class FusedKit:
     def outputs(self, logits: Any, hidden: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
         flat = [ops.reshape(layer, (-1, self._folds * layer.shape[2])) for layer in hidden]
         return ops.mean(logits, axis=1), flat
+
+
+def _rounded(kernel: np.ndarray) -> np.ndarray:
+    """Keeps 8 significant bits, far finer than training's noise, so that files compress well."""
+    return tf.cast(tf.cast(kernel, tf.bfloat16), tf.float32).numpy()

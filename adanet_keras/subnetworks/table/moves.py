@@ -21,7 +21,7 @@ FAMILIES = {
 NEED_NUMBERS = ("repeats", "hats", "periodic", "fourier", "ranks")
 # Brief runs of the first two that apply show whether the label follows single columns sharply,
 # or many smoothly, or hardly any.
-OPENING = ("bins", "fourier", "shallow")
+OPENING = ("bins", "fourier", "shallow", "plain", "ranks", "periodic", "hats", "repeats")
 FOR_SHARP = ("bins", "repeats", "hats", "periodic", "fourier", "plain", "ranks", "shallow")
 FOR_SMOOTH = ("fourier", "bins", "plain", "periodic", "ranks", "hats", "repeats", "shallow")
 FOR_NOISY = ("bins", "ranks", "shallow", "repeats", "fourier", "periodic", "hats", "plain")

@@ -102,7 +102,8 @@ class TableNetwork(Builder):
         for index, (block, gain) in enumerate(blocks):
             kernel = random.normal(0, inputs**-0.5, (block.shape[-1], self.width))
             term = kit.dense(f"input_{index}", block, kernel, None if index else 0, gain)
-            x = term if x is None else x + term
+            # The sign is immaterial. With a sum, TensorFlow's oneDNN pass makes an invalid node.
+            x = term if x is None else x - term
         hidden = []
         for layer in range(1, self.layers + 1):
             hidden.append(x * ops.sigmoid(x) if self.smooth else ops.relu(x))

@@ -13,7 +13,7 @@ from adanet_keras.encoding.table import ROUNDING, TableEncoding
 from adanet_keras.errors import InputError
 from adanet_keras.heads import Head
 from adanet_keras.subnetworks.builder import BuildContext, Builder, Recipe
-from adanet_keras.subnetworks.trees.forest import Forest, Node
+from adanet_keras.subnetworks.trees.forest import Forest
 
 _OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "l2"}
 
@@ -57,12 +57,18 @@ class BoostedTrees(Builder):
         return Recipe(epochs=0, screen=True)
 
     def build(self, context: BuildContext) -> keras.Model:
-        trees: list[list[Node]] = []
-        for label, (head, _) in enumerate(context.head.parts()):
-            dumped = self.boost(context, head, label).dump_model()["tree_info"]
-            roots = [tree["tree_structure"] for tree in dumped]
-            trees += [roots[output :: head.outputs] for output in range(head.outputs)]
-        return _model(Forest.read(trees, _table(context).sizes), context)
+        parts, sizes = enumerate(context.head.parts()), _table(context).sizes
+        boosters = [self.boost(context, head, label) for label, (head, _) in parts]
+        forests = [Forest.read(booster.model_to_string(), sizes) for booster in boosters]
+        model = _model(Forest.join(forests, axis=0), context)
+        model.predict_raw = lambda codes: np.column_stack(
+            [booster.predict(codes, raw_score=True, num_threads=1) for booster in boosters]
+        )
+        return model
+
+    def predict(self, model: keras.Model, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """LightGBM gives the graph's logits several times as fast."""
+        return model.predict_raw(np.floor(inputs[0] + ROUNDING)).astype(np.float32)
 
     def boost(self, context: BuildContext, head: Head, label: int) -> Any:
         """Returns the LightGBM booster of one label."""
@@ -107,7 +113,7 @@ class BoostedTrees(Builder):
         return lightgbm.train(parameters, training, self.rounds, valid_sets, callbacks=callbacks)
 
     def merge(self, models: Sequence[keras.Model], context: BuildContext) -> keras.Model:
-        return _model(Forest.mean([model.forest for model in models]), context)
+        return _model(Forest.join([each.forest for each in models], scale=1 / len(models)), context)
 
     def depth(self, model: keras.Model) -> float:
         """That of a balanced tree with as many leaves as the mean tree has."""
@@ -125,6 +131,6 @@ def _table(context: BuildContext) -> TableEncoding:
 
 
 def _model(forest: Forest, context: BuildContext) -> keras.Model:
-    model = context.model(forest.logits(context.input("levels")))
+    model = context.model(forest.logits(context.input("levels"), _table(context).sizes.max()))
     model.forest = forest
     return model

@@ -1,8 +1,8 @@
 """Trees as arrays, and the Keras graph that walks them all at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import keras
 import numpy as np
@@ -10,7 +10,8 @@ from keras import ops
 
 from adanet_keras.encoding.table import ROUNDING
 
-Node = dict[str, Any]
+_ON_CATEGORY = 1
+_NEVER = 2**20  # Above every code.
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Forest:
     Attributes:
         nodes: [nodes, 4]: column, threshold, route, child.
         roots: [outputs, trees]; an output's logit is the sum of its trees' values.
-        routes: For each split on a category, a 0 or 1 a code. Other nodes use the leading zeros.
+        routes: For each split on a category, a 0 or 1 a code. Other nodes' route is −1.
     """
 
     nodes: np.ndarray
@@ -34,51 +35,76 @@ class Forest:
     depth: int
 
     @classmethod
-    def read(cls, trees: Sequence[Sequence[Node]], sizes: np.ndarray) -> Self:
-        """Reads each output's trees, as LightGBM dumps them."""
-        count, never = max(map(len, trees)), int(sizes.max())
-        padded = [[*each, *[{"leaf_value": 0.0}] * (count - len(each))] for each in trees]
-        queue = [(root, 0) for each in padded for root in each]
-        roots = np.arange(len(queue)).reshape(len(trees), count)
-        nodes, values, routes, used = [], [], [np.zeros(never)], never
-        for index, (node, depth) in enumerate(queue):
-            values.append(node.get("leaf_value", 0.0))
-            if "leaf_value" in node:
-                nodes.append((0, never, 0, index))
-                continue
-            column = node["split_feature"]
-            if node["decision_type"] == "==":
-                goes_right = np.ones(sizes[column])
-                goes_right[[int(code) for code in str(node["threshold"]).split("||")]] = 0
-                nodes.append((column, never, used, len(queue)))
-                routes.append(goes_right)
-                used += len(goes_right)
-            else:
-                nodes.append((column, int(node["threshold"] // 1), 0, len(queue)))
-            queue += [(node["left_child"], depth + 1), (node["right_child"], depth + 1)]
-        return cls(np.array(nodes), np.array(values), roots, np.concatenate(routes), queue[-1][1])
+    def read(cls, text: str, sizes: np.ndarray) -> Self:
+        """Reads a model in LightGBM's text format, whose trees take the outputs in turn."""
+        header, *blocks = text.partition("end of trees")[0].split("Tree=")
+        outputs = int(_fields(header)["num_tree_per_iteration"])
+        forest = cls.join([cls._tree(_fields(block), sizes) for block in blocks])
+        return replace(forest, roots=forest.roots.reshape(-1, outputs).T)
 
     @classmethod
-    def mean(cls, forests: Sequence["Forest"]) -> Self:
-        """Returns one forest whose logits are the mean of these forests'."""
+    def _tree(cls, fields: dict[str, str], sizes: np.ndarray) -> Self:
+        def array(name: str) -> np.ndarray:
+            return np.array(fields.get(name, "").split(), float)
+
+        column, left, right, kind = (
+            array(name).astype(int)
+            for name in ("split_feature", "left_child", "right_child", "decision_type")
+        )
+        threshold, route, routes = array("threshold") // 1, np.full(len(column), -1), [np.zeros(0)]
+        bounds, words = array("cat_boundaries").astype(int), array("cat_threshold").astype("<u4")
+        for split in np.flatnonzero(kind & _ON_CATEGORY):
+            # The threshold is then the number of a bit set: the codes that go left.
+            start, end = bounds[int(threshold[split]) :][:2]
+            bits = words[start:end].view(np.uint8)
+            route[split], threshold[split] = sum(map(len, routes)), _NEVER
+            routes.append(1 - np.unpackbits(bits, count=sizes[column[split]], bitorder="little"))
+
+        # Split i's children are nodes 2i + 1 and 2i + 2. LightGBM writes leaf j as ~j.
+        held = np.r_[0 if len(column) else ~0, np.c_[left, right].ravel()]
+        is_leaf, splits = held < 0, held[held >= 0]
+        nodes = np.full((len(held), 4), [0, _NEVER, -1, 0])
+        nodes[:, 3] = np.arange(len(held))
+        nodes[~is_leaf] = np.c_[column[splits], threshold[splits], route[splits], 2 * splits + 1]
+        values = np.zeros(len(held))
+        values[is_leaf] = array("leaf_value")[~held[is_leaf]]
+        depths = [0]
+        for node in np.flatnonzero(~is_leaf)[np.argsort(splits)].tolist():
+            depths += [depths[node] + 1] * 2  # A split's number is above its parent's.
+        return cls(nodes, values, np.zeros((1, 1), int), np.concatenate(routes), max(depths))
+
+    @classmethod
+    def join(cls, forests: Sequence["Forest"], axis: int = 1, scale: float = 1.0) -> Self:
+        """Puts forests together: along axis 1 their logits add up, along 0 they lie side by side."""
         nodes, roots, first_node, first_route = [], [], 0, 0
         for forest in forests:
-            nodes.append(forest.nodes + np.array([0, 0, first_route, first_node]))
+            nodes.append(forest.nodes + np.array([0, 0, 0, first_node]))
+            nodes[-1][forest.nodes[:, 2] >= 0, 2] += first_route
             roots.append(forest.roots + first_node)
             first_node += len(forest.nodes)
             first_route += len(forest.routes)
-        values = np.concatenate([forest.values for forest in forests]) / len(forests)
-        routes = np.concatenate([forest.routes for forest in forests])
-        depth = max(forest.depth for forest in forests)
-        return cls(np.concatenate(nodes), values, np.concatenate(roots, axis=1), routes, depth)
+        # An output with fewer trees than another is filled up with one more node, a zero leaf.
+        most = max(each.shape[1] for each in roots) if axis == 0 else 0
+        roots = [np.c_[r, np.full((len(r), max(0, most - r.shape[1])), first_node)] for r in roots]
+        return cls(
+            np.concatenate([*nodes, [[0, _NEVER, -1, first_node]]]),
+            scale * np.concatenate([*(forest.values for forest in forests), [0]]),
+            np.concatenate(roots, axis),
+            np.concatenate([forest.routes for forest in forests]),
+            max(forest.depth for forest in forests),
+        )
 
-    def logits(self, levels: keras.KerasTensor) -> keras.KerasTensor:
+    def logits(self, levels: keras.KerasTensor, most_codes: int) -> keras.KerasTensor:
         codes = ops.cast(levels + ROUNDING, "int32")
         flat = ops.reshape(codes, (-1,))
         row_starts = (ops.cumsum(ops.ones_like(codes[:, :1]), axis=0) - 1) * codes.shape[1]
         names = ("column", "threshold", "route", "child")
-        column, threshold, route, child = map(_Table, names, self.nodes.T)
-        routes = _Table("routes", self.routes) if self.routes.any() else None
+        # Nodes without a route read zeros, which are put in front.
+        zeros = np.zeros(most_codes)
+        nodes = self.nodes.copy()
+        nodes[:, 2] = np.where(nodes[:, 2] < 0, 0, nodes[:, 2] + most_codes)
+        column, threshold, route, child = map(_Table, names, nodes.T)
+        routes = _Table("routes", np.r_[zeros, self.routes]) if len(self.routes) else None
         at = ops.zeros_like(row_starts) + self.roots.reshape(-1).astype(np.int32)
         for _ in range(self.depth):
             code = ops.take(flat, row_starts + column(at), axis=0)
@@ -86,6 +112,10 @@ class Forest:
             at = child(at) + (step + routes(route(at) + code) if routes else step)
         leaves = _Table("value", self.values, "float32")(at)
         return ops.sum(ops.reshape(leaves, (-1, *self.roots.shape)), axis=2)
+
+
+def _fields(block: str) -> dict[str, str]:
+    return dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
 
 
 class _Table:

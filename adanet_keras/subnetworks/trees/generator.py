@@ -13,9 +13,9 @@ from adanet_keras.subnetworks.trees.builder import BoostedTrees, import_lightgbm
 
 _STYLES = (
     BoostedTrees("boosted"),
-    BoostedTrees("random", leaves=127, most_depth=12, least_rows=3, random_splits=True),
-    BoostedTrees("shallow", leaves=8, most_depth=4, least_rows=5, column_share=0.3),
+    BoostedTrees("random", 127, most_depth=14, least_rows=3, random_splits=True, column_share=0.8),
     BoostedTrees("deep", leaves=127, most_depth=12, least_rows=5, column_share=0.3),
+    BoostedTrees("shallow", leaves=8, most_depth=4, least_rows=5, column_share=0.3),
 )
 # Rounds times the rate: about what boosting takes to converge.
 _PATH_LENGTH = 30
@@ -42,8 +42,7 @@ class WithTrees(Generator):
         if not builders or len(tried) == len(_STYLES) or failures == 2:
             return builders
         trees = replace(_sized(_STYLES[len(tried)], state), work=builders[-1].cost())
-        # After the opening, trees take one network's place, so that the iteration keeps its time.
-        return [*(builders[:-1] if state.history and builders[1:] else builders), trees]
+        return [*builders, trees]
 
     def restore(self, report: CandidateReport) -> Builder:
         if "style" in report.settings:
