@@ -13,6 +13,7 @@ _HOMES = {
     "AdaNetClassifier": "sklearn",
     "AdaNetRegressor": "sklearn",
     "Adamax": "adamax",
+    "Backbone": "subnetworks.image.backbone",
     "BuildContext": "subnetworks",
     "Builder": "subnetworks",
     "Config": "config",

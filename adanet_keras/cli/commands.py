@@ -78,7 +78,7 @@ def export(flags: FlagValues) -> None:
     print(f"Reloaded, it agrees with the estimator to {done.difference:.1e} on 1 and 7 rows.")
     if done.needs:
         print(
-            f"Not every layer is stock Keras, so loading it needs {' and '.join(done.needs)}. "
+            f"Not every layer is stock Keras, so import {' and '.join(done.needs)} to load it. "
             "The saved_model format needs only TensorFlow."
         )
 

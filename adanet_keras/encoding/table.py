@@ -48,8 +48,7 @@ class Scale:
         bottom, low, center, high, top = np.quantile(known, [0, 0.25, 0.5, 0.75, 1])
         spread = (high - low) or (top / 2 - bottom / 2) or 1.0
         values, counts = np.unique(known, return_counts=True)
-        # Values that recur, such as days or prices, may each mean something of their own.
-        if len(values) > max(most, min(4 * most, len(known) // 4)):
+        if len(values) > most:
             # Capped counts stop a spike from using up the knots, and leave it one of its own.
             shares = np.minimum(counts, len(known) / most)
             ranks = np.cumsum(np.minimum(shares, shares.sum() / most))
@@ -87,7 +86,9 @@ class TableEncoding(Encoding):
         for index, name in enumerate(dates):
             parts = ops.convert_to_numpy(calendar_parts(ops.convert_to_tensor(values[name])))
             first = len(numbers) + index * len(PARTS)
-            days, *others = (Scale.fit(first + i, part, most) for i, part in enumerate(parts.T))
+            # A day may mean something of its own, such as a holiday, so the moment is finer.
+            days = Scale.fit(first, parts[:, 0], 4 * most)
+            others = (Scale.fit(first + i, parts[:, i], most) for i in range(1, len(PARTS)))
             scales += [days, *(scale for scale in others if len(scale.knots) > 1)]
         return cls(numbers, dates, scales, {name: _vocabulary(values[name]) for name in categories})
 
@@ -152,7 +153,8 @@ class TableEncoding(Encoding):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"scales": [Scale(**scale) for scale in stored["scales"]]})
+        scales = [Scale(**scale) for scale in stored["scales"]]
+        return cls(stored["numbers"], stored["dates"], scales, stored["vocabularies"])
 
 
 def joined(blocks: Sequence[Any]) -> Any:

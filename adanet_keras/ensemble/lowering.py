@@ -33,6 +33,12 @@ def _call(operation: Any, *args: Any, **kwargs: Any) -> Any:
     is_einsum = type(operation) is keras.layers.EinsumDense
     if is_einsum and operation.equation in (_SHARED, _SEPARATE) and operation.bias_axes in _BIASES:
         return _products(operation)(*args)
+    if type(operation) is keras.layers.Embedding and operation.dtype == "int32":
+        # A tree's tables. Keras spends three more passes on negative indices, which never occur.
+        table = operation.embeddings.numpy()
+        return keras.layers.Lambda(
+            lambda at: tf.gather(table, at), dtype="int32", name=_fresh_name()
+        )(*args)
     is_sum = type(operation).__name__ == "Add" and not isinstance(operation, keras.Layer)
     if is_sum and isinstance(args[1], np.ndarray | tf.Tensor) and _are_int32(args):
         # Keras adds a constant vector with BiasAdd, which LiteRT has only for floats.

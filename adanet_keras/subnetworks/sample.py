@@ -97,7 +97,8 @@ class Sample:
     @cached_property
     def held_out_logits(self) -> np.ndarray:
         """The ensemble's logits on the rows of `held_out`, from models that did not see them."""
-        logits = np.zeros((len(self.held_out), self.head.outputs)) + self.bias
+        assert self.bias is not None
+        logits = np.tile(self.bias, (len(self.held_out), 1))
         for member in self.members.values():
             logits += member.share(self.held_out_output(member, member.mixed_output))
         return logits

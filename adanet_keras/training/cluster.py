@@ -1,6 +1,5 @@
 """Folds on a Dask cluster. Dask moves the data and reruns the jobs of a worker that dies."""
 
-import functools
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -68,7 +67,7 @@ class Cluster(Executor):
         trainer = Trainer(sample)
         with ThreadPoolExecutor(self.workers) as pool:
             try:
-                yield functools.partial(pool.submit, self._run, trainer, arguments)
+                yield lambda job: pool.submit(self._run, trainer, arguments, job)
             finally:
                 trainer.cancelled.set()
 

@@ -58,7 +58,9 @@ def test_tables_images_and_text_agree_without_our_package(trained, table, tmp_pa
         for form in INSTALLED:
             done = estimator.export(tmp_path / f"{kind}.{form}", form)
             assert done.difference < 1e-5
-            assert done.needs == (("adanet_keras",) if (kind, form) == ("text", "keras") else ())
+            assert done.needs == (
+                ("adanet_keras.encoding.text",) if (kind, form) == ("text", "keras") else ()
+            )
             encoded = kind == "text" and FORMATS[form].core
             if not done.needs:
                 columns = estimator.ensemble.encoder.encode(raw) if encoded else raw

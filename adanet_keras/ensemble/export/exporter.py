@@ -35,7 +35,7 @@ class Export:
         inputs, outputs: The names that the model takes and gives.
         difference: The most that it differed from the estimator, in a probability or in standard
             deviations of the label.
-        needs: The packages to import before loading it, besides the runtime.
+        needs: The modules to import before loading it, besides the runtime.
     """
 
     files: tuple[Path, ...]
@@ -80,7 +80,7 @@ def export(
         if chosen.core:
             description_path(draft).write_text(json.dumps(_description(ensemble, model)))
     files = (path, description_path(path)) if chosen.core else (path,)
-    needs = () if chosen.traced else tuple(sorted(_packages(model)))
+    needs = () if chosen.traced else tuple(sorted(_modules(model)))
     return Export(files, tuple(model.input), tuple(outputs), difference, needs)
 
 
@@ -117,7 +117,8 @@ def _description(ensemble: Ensemble, core: keras.Model) -> dict[str, Any]:
     return {"inputs": inputs, "outputs": sorted(core.output), **ensemble.encoder.to_json()}
 
 
-def _packages(layer: keras.Layer) -> set[str]:
-    """The packages other than Keras that define a layer and those inside it."""
-    inner = map(_packages, layer.layers if isinstance(layer, keras.Model) else ())
-    return {type(layer).__module__.partition(".")[0]}.union(*inner) - {"keras"}
+def _modules(layer: keras.Layer) -> set[str]:
+    """The modules outside Keras that define a layer and those inside it."""
+    inner = map(_modules, layer.layers if isinstance(layer, keras.Model) else ())
+    modules = {type(layer).__module__}.union(*inner)
+    return {module for module in modules if not module.startswith("keras.")}

@@ -164,7 +164,7 @@ class _Planner:
             for report in self._reports.values()
             if report.settings["origin"] == "opening" and report.fold_losses
         }
-        smooth = losses.get("fourier", math.inf) < 1.05 * losses.get("bins", math.inf)
+        smooth = losses.get("fourier", math.inf) < losses.get("bins", math.inf)
         return moves.FOR_SMOOTH if smooth else moves.FOR_SHARP
 
     def _parents(self) -> Iterator[tuple[TableNetwork, CandidateReport, float]]:

@@ -58,7 +58,8 @@ class Forest:
             start, end = bounds[int(threshold[split]) :][:2]
             bits = words[start:end].view(np.uint8)
             route[split], threshold[split] = sum(map(len, routes)), _NEVER
-            routes.append(1 - np.unpackbits(bits, count=sizes[column[split]], bitorder="little"))
+            goes_left = np.unpackbits(bits, count=sizes[column[split]], bitorder="little")
+            routes.append(1.0 - goes_left)
 
         # Split i's children are nodes 2i + 1 and 2i + 2. LightGBM writes leaf j as ~j.
         held = np.r_[0 if len(column) else ~0, np.c_[left, right].ravel()]
