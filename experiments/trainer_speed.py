@@ -3,9 +3,12 @@
     taskset -c 0 python experiments/trainer_speed.py
 
 Neither time includes tracing. Both include drawing the batches; the search's also includes its
-checkpoints on held-out rows.
+checkpoints on held-out rows. `model.fit` is timed with its defaults and without its progress bar.
 """
 
+import contextlib
+import functools
+import io
 import tempfile
 import time
 from dataclasses import dataclass
@@ -46,24 +49,28 @@ def search_step(x: np.ndarray, y: np.ndarray, width: int) -> float:
     return candidate["step_seconds"] / candidate["steps"]
 
 
-def fit_step(x: np.ndarray, y: np.ndarray, width: int) -> float:
+def fit_step(x: np.ndarray, y: np.ndarray, width: int, **options: int) -> float:
     inputs = keras.Input((INPUTS,))
     model = keras.Model(inputs, logits(inputs, width))
     model.compile(keras.optimizers.Adamax(), keras.losses.BinaryCrossentropy(from_logits=True))
     model.fit(x, y, BATCH, verbose=0)
     started = time.perf_counter()
-    model.fit(x, y, BATCH, EPOCHS, verbose=0)
+    with contextlib.redirect_stdout(io.StringIO()):
+        model.fit(x, y, BATCH, EPOCHS, **options)
     return (time.perf_counter() - started) / (EPOCHS * ROWS / BATCH)
 
 
 def main() -> None:
     x = np.random.default_rng(0).normal(size=(ROWS, INPUTS)).astype(np.float32)
     y = (x[:, 0] * x[:, 1] > 0).astype(np.float32)
-    print("| width | search, µs | `model.fit`, µs | ratio |\n| --- | --- | --- | --- |")
+    print("| Width | Search, µs | `model.fit`, µs | Ratio | With `verbose=0`, µs | Ratio |")
+    print("| --- " * 6 + "|")
+    timers = (search_step, fit_step, functools.partial(fit_step, verbose=0))
     for width in (64, 128, 256):
-        rounds = [(search_step(x, y, width), fit_step(x, y, width)) for _ in range(ROUNDS)]
-        ours, stock = 1e6 * np.median(rounds, axis=0)
-        print(f"| {width} | {ours:.0f} | {stock:.0f} | {stock / ours:.1f} |")
+        rounds = [[timer(x, y, width) for timer in timers] for _ in range(ROUNDS)]
+        ours, *stock = 1e6 * np.median(rounds, axis=0)
+        cells = " | ".join(f"{each:.0f} | {each / ours:.1f}" for each in stock)
+        print(f"| {width} | {ours:.0f} | {cells} |")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The adaptive table search: start cheap, try each encoding, and build on what lowered F."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -177,7 +178,7 @@ class _Planner:
     def _record(self, move: str) -> float:
         """How much this move has lowered F for its work, against the other candidates."""
         history, factor = self._state.history, 1.0
-        for before, iteration in zip(history, history[1:], strict=False):
+        for before, iteration in itertools.pairwise(history):
             returns = {
                 report.name: max(0, before.objective - (report.objective or math.inf))
                 / max(1, report.steps * report.settings.get("operations", 1))

@@ -1,4 +1,4 @@
-"""A log link for regression labels that are skewed and never negative, such as counts and prices."""
+"""A log link for labels that are skewed and never negative, such as counts and prices."""
 
 import math
 from dataclasses import dataclass

@@ -76,7 +76,7 @@ class Forest:
 
     @classmethod
     def join(cls, forests: Sequence["Forest"], axis: int = 1, scale: float = 1.0) -> Self:
-        """Puts forests together: along axis 1 their logits add up, along 0 they lie side by side."""
+        """Along axis 1 the forests' logits add up, and along 0 they lie side by side."""
         nodes, roots, first_node, first_route = [], [], 0, 0
         for forest in forests:
             nodes.append(forest.nodes + np.array([0, 0, 0, first_node]))
