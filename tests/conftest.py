@@ -1,4 +1,5 @@
 import functools
+import os
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,9 @@ import pytest
 from hypothesis import settings
 
 import adanet_keras as adanet
+
+# As in the binary and on Dask workers. An op split over threads sums in another order.
+os.environ["TF_NUM_INTRAOP_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import keras
+import numpy as np
 
 from adanet_keras.config import Config
 from adanet_keras.encoding import Encoder
@@ -22,6 +23,7 @@ from adanet_keras.subnetworks.overrides import Overridden
 from adanet_keras.subnetworks.paper import Paper
 from adanet_keras.subnetworks.registry import GENERATORS
 from adanet_keras.subnetworks.replay import Replay
+from adanet_keras.subnetworks.sample import Sample
 from adanet_keras.subnetworks.trees.generator import WithTrees
 
 _STRATEGIES: dict[str, Strategy] = {each.name: each for each in (Grow(), Solo(), All())}
@@ -104,6 +106,17 @@ class Plan:
             generator = Overridden(generator, config.iteration_steps, config.distillation)
         scorer = Scorer(head, encoder.schema.targets, parts.metrics)
         return cls(config, habits, head, generator, ensemblers, strategies, complexity, scorer)
+
+    def suited_to(self, sample: Sample) -> Self:
+        """Fits no bias if the held-out rows lack a class, since F would rule that class out."""
+        held_out = zip(self.scorer.targets, sample.labels[sample.held_out].T, strict=True)
+        if all(len(np.unique(labels)) >= len(target.classes) for target, labels in held_out):
+            return self
+        ensemblers = [
+            replace(each, bias=False) if isinstance(each, ComplexityRegularized) else each
+            for each in self.ensemblers
+        ]
+        return replace(self, ensemblers=ensemblers)
 
 
 def _habits(space: Generator, config: Config, encoder: Encoder, rows: int) -> Habits:

@@ -2,17 +2,20 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
+import tensorflow as tf
 
 from adanet_keras.config import Config
 from adanet_keras.data.examples import TrainingData
 from adanet_keras.data.folds import make_folds
+from adanet_keras.data.limits import TOO_LARGE
 from adanet_keras.data.options import DataOptions
 from adanet_keras.encoding import Encoder
 from adanet_keras.ensemble.ensemble import Ensemble
+from adanet_keras.errors import InputError
 from adanet_keras.search.budget import Budget
 from adanet_keras.search.controller import Controller
 from adanet_keras.search.directory import RunDirectory
@@ -50,6 +53,7 @@ def search(
         plan.habits.folds,
     )
     with ExitStack() as stack:
+        stack.enter_context(_within_memory())
         executor = stack.enter_context(closing(_executor(config)))
         run = stack.enter_context(directory.claim(fresh))
         start = directory.load(run) if run.iterations else teacher
@@ -59,10 +63,19 @@ def search(
         for listener in listeners:
             stack.callback(listener.close)
             listener.started(run, data)
+        plan = plan.suited_to(sample)
         budget = Budget(plan, started - run.seconds)
         controller = Controller(plan, budget, executor, directory, listeners, run, sample)
         ensemble = controller.search()
         return controller.run, ensemble
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, tf.errors.ResourceExhaustedError) as error:
+        raise InputError(f"{TOO_LARGE} Received: a search that exhausted it") from error
 
 
 def _executor(config: Config) -> Executor:

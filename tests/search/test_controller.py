@@ -35,6 +35,15 @@ def test_a_first_iteration_with_no_survivor_is_an_error(table, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_running_out_of_memory_is_our_error(table, tmp_path):
+    class Greedy(Tiny):
+        def build(self, context):
+            np.empty(2**60, np.uint8)
+
+    with pytest.raises(adanet.InputError, match="memory"):
+        search(tmp_path, table("amount"), (Greedy(),))
+
+
 def test_a_member_without_weight_leaves_and_the_search_stops_by_itself(table, tmp_path):
     brief = Tiny("brief", 2, adanet.Recipe(steps=3))
     good = Tiny("good", 32, adanet.Recipe(steps=200, learning_rate=0.03))

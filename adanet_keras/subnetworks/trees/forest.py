@@ -59,7 +59,7 @@ class Forest:
             bits = words[start:end].view(np.uint8)
             route[split], threshold[split] = sum(map(len, routes)), _NEVER
             goes_left = np.unpackbits(bits, count=sizes[column[split]], bitorder="little")
-            routes.append(1.0 - goes_left)
+            routes.append(np.ones(len(goes_left)) - goes_left)
 
         # Split i's children are nodes 2i + 1 and 2i + 2. LightGBM writes leaf j as ~j.
         held = np.r_[0 if len(column) else ~0, np.c_[left, right].ravel()]
