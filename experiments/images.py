@@ -4,7 +4,8 @@ python experiments/images.py --fashion_mnist=FOLDER --time_limit=60 [--autokeras
 python experiments/images.py --cifar10=FOLDER --time_limit=120 [--pair=cat-dog]
 
 The first folder holds the four idx files, as Debian's dataset-fashion-mnist installs them. The
-second holds CLASS.npz, with the uint8 arrays `train` and `test`.
+second holds CLASS.npz, with the uint8 arrays `train` and `test`. PYTHON belongs to an environment
+with autokeras, tensorflow and tensorboard.
 """
 
 import gzip
@@ -22,7 +23,7 @@ import adanet_keras as adanet
 FASHION = flags.DEFINE_string("fashion_mnist", None, "Folder of Fashion-MNIST.")
 CIFAR = flags.DEFINE_string("cifar10", None, "Folder of CIFAR-10 classes.")
 TIME_LIMIT = flags.DEFINE_float("time_limit", 60, "Seconds for each search.")
-AUTOKERAS = flags.DEFINE_string("autokeras", None, "The Python of an environment with AutoKeras.")
+AUTOKERAS = flags.DEFINE_string("autokeras", None, "Run AutoKeras instead, with this Python.")
 flags.mark_flags_as_mutual_exclusive([FASHION, CIFAR], required=True)
 
 # AdaNet's accuracy in Table 1 of Cortes et al. (2017).
@@ -73,9 +74,10 @@ def main(_: list[str]) -> None:
     tf.config.threading.set_intra_op_parallelism_threads(1)  # As the binary does.
     if FASHION.value:
         train, test = (read_fashion(Path(FASHION.value), split) for split in ("train", "t10k"))
-        search("Fashion-MNIST", train, test)
         if AUTOKERAS.value:
             run_autokeras(AUTOKERAS.value, train, test)
+        else:
+            search("Fashion-MNIST", train, test)
         return
     cuts = []
     for pair in PAIRS.value:
