@@ -105,6 +105,16 @@ class Config(DataOptions):
         "Needs the extra `dask`.",
         free=True,
     )
+    mirrored: bool = option(
+        False, "Split each batch between this machine's GPUs, by MirroredStrategy.", free=True
+    )
+    stream_above: float | None = option(
+        None,
+        "Megabytes of training data past which it is streamed from disk. By default 500, or a "
+        "sixteenth of the memory if that is less.",
+        above=0,
+        free=True,
+    )
     eager: bool = option(False, "Train without graphs, for debugging.", free=True)
     quiet: bool = option(False, "Print no progress.", free=True)
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -15,7 +14,7 @@ import pandas as pd
 
 from adanet_keras.config import Config
 from adanet_keras.data.examples import Examples, TrainingData
-from adanet_keras.data.loading import load_examples, load_training, stream_examples
+from adanet_keras.data.loading import load_examples, stream_examples
 from adanet_keras.data.schema import Schema
 from adanet_keras.distillation import Distillation, Students
 from adanet_keras.ensemble.ensemble import Ensemble
@@ -34,7 +33,7 @@ from adanet_keras.search.directory import RunDirectory
 from adanet_keras.search.events import Listener
 from adanet_keras.search.plan import Parts, Plan
 from adanet_keras.search.run import RECORD, Run
-from adanet_keras.search.session import search
+from adanet_keras.search.session import Session
 from adanet_keras.subnetworks import Generator
 from adanet_keras.subnetworks.complexity import Measure
 
@@ -124,14 +123,11 @@ class Estimator:
             listeners: Are told of each iteration.
             options: Such as `time_limit`; see `Config`.
         """
-        started, config = time.monotonic(), self.config
+        config = self.config
         if self._continues:
             config, label = self._inheriting(self._stored_options), self._label(data, label)
-        config = config.updated(options)
-        training = load_training(
-            data, label, config, sample_weight=sample_weight, validation=validation
-        )
-        self._search(training, config, listeners, started)
+        session = Session(config.updated(options))
+        self._search(session, session.read(data, label, sample_weight, validation), listeners)
         return self
 
     def evaluate(self, data: Any, label: Any = None) -> dict[str, float]:
@@ -215,29 +211,26 @@ class Estimator:
             data: The data that the ensemble was trained on.
             test: Labelled data that neither has seen, on which to measure the cost in accuracy.
         """
-        started, config = time.monotonic(), self._inheriting(self._stored_options)
+        config = self._inheriting(self._stored_options)
+        kept = [*self.run.reading, "seed", "workers", "mirrored", "stream_above", "eager", "quiet"]
+        options = {name: getattr(config, name) for name in kept}
+        session = Session(Config(time_limit=time_limit, max_iterations=1, **options))
         if test is not None:
             teacher_scores = self.evaluate(test)
-        label = self._label(data, label)
-        training = load_training(
-            data, label, config, sample_weight=sample_weight, validation=validation
-        )
+        training = session.read(data, self._label(data, label), sample_weight, validation)
         # These two wrap the search space in a generator that cannot restore its designs.
         bare = config.updated({"iteration_steps": None, "distillation": None})
         plan = Plan.make(bare, self._parts, self.ensemble.encoder, self.run.rows)
         students = Students.of(self.run, plan.generator, training.schema, max_parameters)
-        kept = [*self.run.reading, "seed", "workers", "eager", "quiet"]
         student = Estimator(
             model_dir,
             head=self._parts.head,
             generator=students,
             metrics=self._parts.metrics,
             tensorboard=self._tensorboard,
-            time_limit=time_limit,
-            max_iterations=1,
-            **{name: getattr(config, name) for name in kept},
+            config=session.config,
         )
-        student._search(training, student.config, (), started, self.ensemble)
+        student._search(session, training, (), self.ensemble)
         if test is None:
             teacher_scores = self.run.iterations[-1].metrics
         scores = student.run.iterations[-1].metrics if test is None else student.evaluate(test)
@@ -303,22 +296,21 @@ class Estimator:
 
     def _search(
         self,
+        session: Session,
         data: TrainingData,
-        config: Config,
         listeners: Sequence[Listener],
-        started: float,
         teacher: Ensemble | None = None,
     ) -> None:
-        listeners = [Board(self.model_dir), *listeners] if self._tensorboard else [*listeners]
-        if config.quiet:
+        logs = self._tensorboard and session.replicas.is_chief
+        listeners = [Board(self.model_dir), *listeners] if logs else [*listeners]
+        if session.config.quiet:
             _warn(data.notes)
         else:
-            listeners.append(Console(config.time_limit))
+            listeners.append(Console(session.config.time_limit))
         for cached in ("run", "ensemble", "_predictor", "_reading"):
             vars(self).pop(cached, None)
-        directory = RunDirectory(self.model_dir)
-        self.run, self.ensemble = search(
-            data, config, self._parts, directory, listeners, started, teacher
+        self.run, self.ensemble = session.search(
+            data, self._parts, self.model_dir, listeners, teacher
         )
 
     def _labelled(self, data: Any, label: Any) -> Examples:

@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import adanet_keras as adanet
 
-# As in the binary and on Dask workers. An op split over threads sums in another order.
+# As in the binary and on Dask workers.
 os.environ["TF_NUM_INTRAOP_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)

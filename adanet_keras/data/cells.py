@@ -5,7 +5,9 @@ numbers never pass through Python.
 """
 
 import contextlib
+import sys
 import unicodedata
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -59,6 +61,23 @@ class Cells:
 
     def take(self, rows: np.ndarray) -> "Cells":
         return Cells(self.values.take(rows) if self.is_text else self.values[rows], self.declared)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cells, (self.values, self.declared)
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it takes, raw or as examples."""
+        return max(self.values.nbytes, 8 * len(self)) if self.is_text else array_size(self.values)
+
+    def content(self) -> bytes:
+        """The values, for a checksum."""
+        if self.is_text:
+            chunks = getattr(self.values, "chunks", [self.values])
+            return b"".join(chunk.buffers()[2] or b"" for chunk in chunks)
+        if self.values.dtype != object:
+            return self.values.tobytes()
+        return b"\0".join(v if isinstance(v, bytes) else repr(v).encode() for v in self.values)
 
     @property
     def holds_arrays(self) -> bool:
@@ -147,6 +166,28 @@ class Cells:
             return self.values.cast(arrow_type).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             return None
+
+
+def array_size(values: np.ndarray) -> int:
+    """About how many bytes an array takes, with its objects, or once its numbers are float64."""
+    if values.dtype != object:
+        return values.nbytes if values.dtype == np.uint8 and values.ndim > 2 else 8 * values.size
+    some = values.flat[:: 1 + values.size // 8]
+    each = sum(getattr(value, "nbytes", 0) or sys.getsizeof(value) for value in some)
+    return values.size * each // max(1, len(some))
+
+
+def join_cells(parts: Sequence[Cells]) -> Cells:
+    """One column from its parts, whose types may differ."""
+    declared = next((part.declared for part in parts if part.declared), None)
+    if all(part.is_text for part in parts):
+        chunks = [c for part in parts for c in getattr(part.values, "chunks", [part.values])]
+        return Cells(pa.chunked_array([c.cast(pa.large_string()) for c in chunks]), declared)
+    arrays = [p.values.to_numpy(zero_copy_only=False) if p.is_text else p.values for p in parts]
+    kinds = {array.dtype.kind for array in arrays}
+    if len({array.shape[1:] for array in arrays}) == 1 and (len(kinds) == 1 or kinds <= set("iuf")):
+        return to_cells(np.concatenate(arrays), declared)
+    return to_cells([value for array in arrays for value in array], declared)
 
 
 def to_cells(values: Any, declared: str | None = None) -> Cells:

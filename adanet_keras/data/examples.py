@@ -1,7 +1,7 @@
 """Rows of data, read and checked, as NumPy arrays."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from adanet_keras.data.schema import Schema
 
 MISSING_DATE = np.iinfo(np.int64).min
+NO_GROUP = -1
 _PER_ROW = ("labels", "weights", "groups", "times", "names")
 
 
@@ -23,7 +24,7 @@ class Examples:
             `MISSING_DATE`; an image is uint8 [height, width, channels]; a tensor is float32.
         labels: float32 [rows, targets], a class index or a standardised value.
         weights: float32 sample weights.
-        groups: equal integers mark rows that validation keeps together.
+        groups: equal integers mark rows that validation keeps together, except `NO_GROUP`.
         times: numbers that order the rows in time.
         names: the file that each image came from.
         notes: what the user should know about how these rows were read.
@@ -70,6 +71,20 @@ class Examples:
 
 
 @dataclass(frozen=True)
+class Remainder:
+    """The rows of a streamed source that are not in its sample.
+
+    Attributes:
+        read: Yields them in chunks.
+        checksum: Of the whole source.
+    """
+
+    rows: int
+    checksum: int
+    read: Callable[[], Iterator[Examples]]
+
+
+@dataclass(frozen=True)
 class TrainingData:
     """Examples with their schema. Given validation examples are the last `validation_rows`."""
 
@@ -77,6 +92,15 @@ class TrainingData:
     examples: Examples
     notes: tuple[str, ...] = ()
     validation_rows: int = 0
+    remainder: Remainder | None = None
+
+    @property
+    def rows(self) -> int:
+        return len(self.examples) + (self.remainder.rows if self.remainder else 0)
+
+    def fingerprint(self) -> str:
+        more = f"+{self.remainder.rows}:{self.remainder.checksum}" if self.remainder else ""
+        return self.examples.fingerprint() + more
 
 
 def concatenate(parts: Sequence[Examples]) -> Examples:

@@ -3,17 +3,28 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from adanet_keras.data.examples import TrainingData
+from adanet_keras.data.examples import NO_GROUP, Examples, TrainingData
 from adanet_keras.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Row indices, each in ascending order."""
+    """Row indices, each in ascending order.
+
+    Attributes:
+        streamed: How many more training rows there are on disk.
+    """
 
     train: np.ndarray
     held_out: np.ndarray
+    streamed: int = 0
+
+    @property
+    def size(self) -> int:
+        """The number of training rows."""
+        return len(self.train) + self.streamed
 
 
 def make_folds(
@@ -30,7 +41,7 @@ def make_folds(
     if data.validation_rows:
         return [Fold(rows[: -data.validation_rows], rows[-data.validation_rows :])]
     if examples.times is not None:
-        folds = _forward_in_time(examples.times, examples.groups, count, holdout_fraction)
+        folds = _forward_in_time(examples.times, _units(examples), count, holdout_fraction)
     else:
         parts = _deal(data, count, holdout_fraction, np.random.default_rng(seed))
         folds = [Fold(rows[parts != part], rows[parts == part]) for part in range(count)]
@@ -45,12 +56,30 @@ def make_folds(
     return folds
 
 
+def may_train(examples: Examples, held_out: Examples) -> np.ndarray:
+    """Which of these further rows are neither in a held-out group nor as late as a held-out row."""
+    allowed = np.ones(len(examples), bool)
+    if examples.groups is not None and held_out.groups is not None:
+        allowed &= ~pd.Index(examples.groups).isin(held_out.groups) | (examples.groups == NO_GROUP)
+    if examples.times is not None and held_out.times is not None:
+        allowed &= examples.times < held_out.times.min()
+    return allowed
+
+
+def _units(examples: Examples) -> np.ndarray:
+    """Numbers the groups from 0. A row with no group is a group of its own."""
+    rows = np.arange(len(examples))
+    if examples.groups is None:
+        return rows
+    return pd.factorize(np.where(examples.groups == NO_GROUP, -1 - rows, examples.groups))[0]
+
+
 def _deal(data: TrainingData, count: int, fraction: float, rng: np.random.Generator) -> np.ndarray:
     """The fold in which each row is held out, or -1."""
     examples = data.examples
     assert examples.labels is not None
     rows = len(examples)
-    units = np.arange(rows) if examples.groups is None else examples.groups
+    units = _units(examples)
     strata, lone = np.zeros(rows, np.int64), np.zeros(rows, bool)
     for target, label in zip(data.schema.targets, examples.labels.T, strict=True):
         if target.task != "regression":
@@ -83,7 +112,7 @@ def _deal(data: TrainingData, count: int, fraction: float, rng: np.random.Genera
 
 
 def _forward_in_time(
-    times: np.ndarray, groups: np.ndarray | None, count: int, fraction: float
+    times: np.ndarray, groups: np.ndarray, count: int, fraction: float
 ) -> list[Fold]:
     """Holds out consecutive stretches at the end, each after all of its training rows."""
     ordered = np.sort(times)
@@ -96,10 +125,9 @@ def _forward_in_time(
     folds = []
     for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
         train, held_out = times < start, (start <= times) & (times < end)
-        if groups is not None:
-            # Of the groups on both sides, every other one gives up each side.
-            both = np.intersect1d(groups[train], groups[held_out])
-            train &= ~np.isin(groups, both[::2])
-            held_out &= ~np.isin(groups, both[1::2])
+        # Of the groups on both sides, every other one gives up each side.
+        both = np.intersect1d(groups[train], groups[held_out])
+        train &= ~np.isin(groups, both[::2])
+        held_out &= ~np.isin(groups, both[1::2])
         folds.append(Fold(np.flatnonzero(train), np.flatnonzero(held_out)))
     return folds

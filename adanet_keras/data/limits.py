@@ -1,6 +1,7 @@
 """Sizes past which data is refused, and the check that it fits in memory."""
 
 import contextlib
+import math
 from pathlib import Path
 
 import psutil
@@ -15,6 +16,7 @@ TOO_LARGE = (
     "--image_size."
 )
 _SMALL = 2**20
+_MOST_HELD = 500e6
 
 
 def check_columns(count: int) -> None:
@@ -33,13 +35,22 @@ def check_memory(needed: float) -> None:
 
 def free_memory() -> int:
     """Bytes left under the machine's memory, a container's limit and `ulimit -v`."""
-    process = psutil.Process()
-    used = process.memory_info()
-    free = [psutil.virtual_memory().available]
-    with contextlib.suppress(OSError, ValueError):  # No such file, or "max".
-        free.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
+    used, (container, addresses) = psutil.Process().memory_info(), _caps()
+    free = psutil.virtual_memory().available, container - used.rss, addresses - used.vms
+    return int(max(0, min(free)))
+
+
+def usual_hold() -> float:
+    """The bytes of raw data past which training streams. From 8 GiB up, every machine agrees."""
+    return min(_MOST_HELD, min(psutil.virtual_memory().total, *_caps()) / 16)
+
+
+def _caps() -> tuple[float, float]:
+    container = addresses = math.inf
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):  # No such file, or "max".
+            container = int(Path("/sys/fs/cgroup", name).read_text())
     if hasattr(psutil, "RLIMIT_AS"):
-        limit, _ = process.rlimit(psutil.RLIMIT_AS)
-        if limit != psutil.RLIM_INFINITY:
-            free.append(limit - used.vms)
-    return max(0, min(free))
+        limit, _ = psutil.Process().rlimit(psutil.RLIMIT_AS)
+        addresses = math.inf if limit == psutil.RLIM_INFINITY else limit
+    return container, addresses

@@ -51,7 +51,7 @@ class DataOptions:
     max_examples: int | None = _option(
         None,
         "Examples to draw from a tf.data.Dataset with no known end. By default 100,000 if it is "
-        "endless, and up to 1,000,000 if its length is unknown.",
+        "endless, and up to 100,000,000 if its length is unknown.",
     )
 
     def __post_init__(self) -> None:

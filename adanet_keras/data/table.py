@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from adanet_keras.data import limits
-from adanet_keras.data.cells import Cells, spell
+from adanet_keras.data.cells import Cells, join_cells, spell
 from adanet_keras.data.schema import listing
 from adanet_keras.errors import InputError
 
@@ -45,6 +45,20 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
+    @property
+    def every_column(self) -> list[Cells]:
+        weights = [] if self.weights is None else [self.weights]
+        return [*self.columns.values(), *self.labels.values(), *weights]
+
+    @property
+    def size(self) -> int:
+        return sum(cells.size for cells in self.every_column)
+
+    def with_columns(self, names: Iterable[str]) -> "Table":
+        """Has these columns, in this order. Those that it lacks are empty."""
+        empty = Cells(np.full(len(self), None))
+        return replace(self, columns={name: self.columns.get(name, empty) for name in names})
+
     def take(self, rows: np.ndarray) -> "Table":
         return replace(
             self,
@@ -80,6 +94,23 @@ class Table:
                 f"Received the columns: {listing(self.columns, 30)}"
             )
         return [found[name] for name in names]
+
+
+def join_tables(tables: Sequence[Table]) -> Table:
+    """The tables' rows, end to end."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    names = dict.fromkeys(name for table in tables for name in table.columns)
+    tables = [table.with_columns(names) for table in tables]
+    weights = [table.weights for table in tables if table.weights is not None]
+    return replace(
+        first,
+        columns={name: join_cells([table.columns[name] for table in tables]) for name in names},
+        labels={name: join_cells([t.labels[name] for t in tables]) for name in first.labels},
+        weights=join_cells(weights) if weights else None,
+        notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+    )
 
 
 def bare_name(name: str) -> str:

@@ -1,8 +1,7 @@
 """When a search must stop."""
 
 import math
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from adanet_keras.records import IterationReport
@@ -16,23 +15,21 @@ class Budget:
     """A plan's limits, on a clock that includes the time spent before a resumption.
 
     Attributes:
-        origin: When the run would have begun had it been unbroken, by `time.monotonic`.
+        origin: When the run would have begun had it been unbroken, by the clock `now`.
     """
 
     plan: Plan
     origin: float
+    deadline: float
+    now: Callable[[], float]
 
     @property
     def spent(self) -> float:
-        return time.monotonic() - self.origin
-
-    @property
-    def deadline(self) -> float:
-        return self.origin + (self.plan.config.time_limit or math.inf)
+        return self.now() - self.origin
 
     @property
     def seconds_left(self) -> float | None:
-        return None if self.deadline == math.inf else max(0.0, self.deadline - time.monotonic())
+        return None if self.deadline == math.inf else max(0.0, self.deadline - self.now())
 
     def reason_to_stop(self, history: Sequence[IterationReport]) -> str | None:
         """Says why there should be no further iteration. The first one always runs."""
@@ -41,7 +38,7 @@ class Budget:
             return None
         if len(history) >= (config.max_iterations or math.inf):
             return "the iteration limit is reached"
-        if self.deadline - time.monotonic() < _SHORTEST_ITERATION:
+        if self.deadline - self.now() < _SHORTEST_ITERATION:
             return "the time is up"
         if len(history) <= habits.patience:
             return None

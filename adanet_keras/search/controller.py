@@ -1,6 +1,5 @@
 """The AdaNet loop: generate, train, solve, select, commit."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -36,7 +35,7 @@ class Controller:
 
     def search(self) -> Ensemble:
         while not (ending := self.budget.reason_to_stop(self.run.iterations)):
-            started = time.monotonic()
+            started = self.budget.now()
             if not (builders := self._generate()):
                 ending = "the generator has no further candidate worth the time"
                 break
@@ -65,13 +64,15 @@ class Controller:
     def _generate(self) -> Sequence[Builder]:
         random = np.random.default_rng([self.plan.config.seed, self._number])
         seconds, workers = self.budget.seconds_left, self.executor.workers
-        state = SearchState(self.sample, self.run.iterations, seconds, workers, random)
+        history, now = self.run.iterations, self.budget.now
+        state = SearchState(self.sample, history, seconds, workers, random, now)
         return self.plan.generator.generate(state)
 
     def _train(self, builders: Sequence[Builder]) -> list[Candidate]:
         def tick() -> None:
+            spent = self.budget.spent  # Every process reads the clock, whoever listens.
             for listener in self.listeners:
-                listener.ticked(self.budget.spent)
+                listener.ticked(spent)
 
         config = self.plan.config
         candidates = enrol(builders, len(self.sample.folds), config.seed, self._number)
@@ -89,7 +90,7 @@ class Controller:
         reports: tuple[CandidateReport, ...],
         started: float,
     ) -> None:
-        seconds = time.monotonic() - started
+        seconds = self.budget.now() - started
         if winner:
             mixture = winner.mixture
             iteration = IterationReport(

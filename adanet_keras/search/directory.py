@@ -110,6 +110,11 @@ class RunDirectory:
         stored = Run.read(self.path)
         if not stored.iterations:
             return None
+        if stored.settings.get("streamed", False) != fresh.settings["streamed"]:
+            raise InputError(
+                f"{self.path} holds a run on other data, or one that was "
+                f"{'not ' * fresh.settings['streamed']}streamed; set stream_above, {advice}."
+            )
         if stored.data != fresh.data or stored.schema["targets"] != fresh.schema["targets"]:
             raise InputError(f"{self.path} holds a run on other data or labels; {advice}.")
         for name, value in stored.settings.items():
@@ -161,6 +166,17 @@ class RunDirectory:
                 f"Cannot write to {self.path}: {error.strerror or error}. Finished iterations are "
                 "safe, and the same command resumes."
             ) from error
+
+
+class ChiefsDirectory(RunDirectory):
+    """The directory as a worker other than the chief sees it: to resume from, never to write."""
+
+    @contextmanager
+    def claim(self, fresh: Run) -> Iterator[Run]:
+        yield self._stored(fresh) or fresh
+
+    def commit(self, run: Run, encoder: Encoder, members: Sequence[Member]) -> Run:
+        return run
 
 
 def _files_of(member: str) -> tuple[str, str]:

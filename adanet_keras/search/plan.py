@@ -69,7 +69,9 @@ class Plan:
     scorer: Scorer
 
     @classmethod
-    def make(cls, config: Config, parts: Parts, encoder: Encoder, rows: int) -> Self:
+    def make(
+        cls, config: Config, parts: Parts, encoder: Encoder, rows: int, streamed: bool = False
+    ) -> Self:
         head = fit_head(parts.head, encoder.schema.targets)
         source = None
         if config.replay is not None:
@@ -87,11 +89,11 @@ class Plan:
         if isinstance(complexity, Rademacher):
             complexity = replace(complexity, last_layer=all(last_layers))
         _check(config, parts, ensemblers, complexity)
-        if habits.solve_on == "training" or any(last_layers) or config.distillation:
+        if habits.solve_on == "training" or any(last_layers) or config.distillation or streamed:
             if (config.folds or 1) > 1:
                 raise InputError(
-                    "Distillation, matrix weights and solving on the training rows need `folds=1`. "
-                    f"Received: {config.folds} folds"
+                    "Streamed data, distillation, matrix weights and solving on the training rows "
+                    f"need `folds=1`. Received: {config.folds} folds"
                 )
             habits = replace(habits, folds=1)
 

@@ -30,8 +30,11 @@ class ReadyDropout(keras.layers.Layer):
         rows, units = inputs.shape
         start = self.start.value.assign((self.start.value + _STRIDE) % _STARTS)
         # One short strip, which stays in the cache, read at aligned offsets, which need no copy.
-        strip = _masks(self.rate, _STARTS * _ALIGNMENT + rows * units)
-        mask = tf.slice(strip, [start * _ALIGNMENT], [rows * units])
+        first, size, replica = start * _ALIGNMENT, rows * units, tf.distribute.get_replica_context()
+        strip = _masks(self.rate, _STARTS * _ALIGNMENT + size * replica.num_replicas_in_sync)
+        if replica.num_replicas_in_sync > 1:  # Each takes its rows of the whole batch's mask.
+            first += size * tf.cast(replica.replica_id_in_sync_group, tf.int64)
+        mask = tf.slice(strip, [first], [size])
         return inputs * tf.reshape(mask, [rows, units])
 
     def compute_output_shape(self, input_shape: Any) -> Any:

@@ -1,7 +1,8 @@
 """What proposes candidates, and what it is told about the search so far."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ class SearchState:
         seconds_left: The time that remains, or None without a time limit.
         workers: How many folds train at once. Use it only to share out `seconds_left`.
         random: Seeded from the run's seed and the iteration.
+        now: The clock, in seconds. Unlike `time.monotonic`, it is the same in every process.
     """
 
     sample: Sample
@@ -30,6 +32,7 @@ class SearchState:
     seconds_left: float | None
     workers: int
     random: np.random.Generator
+    now: Callable[[], float] = time.monotonic
 
     @property
     def members(self) -> list[Member]:

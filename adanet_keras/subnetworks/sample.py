@@ -1,7 +1,7 @@
 """The encoded rows that candidates train on, and what the frozen members make of them."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from adanet_keras.data.folds import Fold
+from adanet_keras.data.spool import Spool
 from adanet_keras.encoding import Encoder
 from adanet_keras.errors import InputError
 from adanet_keras.heads import Head
@@ -28,6 +29,7 @@ class Sample:
         features: The encoder's features. Members' outputs join them when first asked for, so a
             frozen member runs once.
         bias: The ensemble's bias, or None before there is an ensemble.
+        stream: Every training row, if the rows here are only a sample of them.
     """
 
     head: Head
@@ -38,12 +40,31 @@ class Sample:
     folds: Sequence[Fold]
     members: Mapping[str, Member] = field(default_factory=dict)
     bias: np.ndarray | None = None
+    stream: Spool | None = None
 
     def with_ensemble(self, members: Sequence[Member], bias: np.ndarray) -> Self:
         """Returns the sample for the next iteration, without the outputs of members that left."""
         wanted = {*self.encoder.model.output, *(name for m in members for name in m.outputs)}
         features = {name: each for name, each in self.features.items() if name in wanted}
         return replace(self, features=features, members={m.name: m for m in members}, bias=bias)
+
+    def windows(self, blocks: np.ndarray) -> Iterator[Self]:
+        """Yields the rows in these blocks of the stream, as one sample after another."""
+        assert self.stream is not None
+        for arrays in self.stream.windows(blocks):
+            labels, weights = arrays.pop("labels"), arrays.pop("weights", None)
+            yield replace(self, features=arrays, labels=labels, weights=weights)
+
+    def tensor(self, array: np.ndarray) -> tf.Tensor:
+        """Returns one of this sample's arrays as a tensor, which all candidates share."""
+        with _RUNNING:
+            if id(array) not in self._tensors:
+                self._tensors[id(array)] = array, tf.constant(array)  # Kept, it keeps its id.
+        return self._tensors[id(array)][1]
+
+    @cached_property
+    def _tensors(self) -> dict[int, tuple[np.ndarray, tf.Tensor]]:
+        return {}
 
     @cached_property
     def held_out(self) -> np.ndarray:

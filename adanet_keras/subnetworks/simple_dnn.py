@@ -56,7 +56,7 @@ class SimpleDNN(Generator):
 
 def _suited(context: BuildContext) -> Recipe:
     """Few rows get more passes, and many inputs a row get a stronger decay."""
-    rows, inputs = len(context.fold.train), dense_input(context).shape[1]
+    rows, inputs = context.fold.size, dense_input(context).shape[1]
     epochs = max(_EPOCHS, _FEWEST_STEPS * _BATCH_SIZE // max(rows, _BATCH_SIZE))
     decay = 3 * math.sqrt(min(inputs / rows, 0.25))
     return Recipe(epochs, batch_size=_BATCH_SIZE, learning_rate=0.03, weight_decay=decay)

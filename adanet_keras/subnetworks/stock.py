@@ -61,12 +61,12 @@ class StockNetwork(Builder):
 
     def affordable_epochs(self, sample: Sample, work: float) -> float:
         """Returns the passes over each fold's rows that this many operations in all would buy."""
-        steps = sum(max(1, len(fold.train) / self.batch_size) for fold in sample.folds)
+        steps = sum(max(1, fold.size / self.batch_size) for fold in sample.folds)
         return work / self.count_operations(sample) / steps
 
     def suited(self, sample: Sample) -> Self:
         """Adapts a design for 10,000 rows: fewer rows need smaller batches and more passes."""
-        ratio = len(sample.folds[0].train) / 10_000
+        ratio = sample.folds[0].size / 10_000
         batch_size = int(np.clip(self.batch_size * 2.0 ** round(np.log2(ratio) / 2), 32, 512))
         return replace(self, batch_size=batch_size, epochs=round(self.epochs * ratio**-0.3, 2))
 

@@ -1,7 +1,5 @@
 """Hands an iteration's folds to the workers, and shares out the time that is left."""
 
-import math
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
@@ -28,12 +26,13 @@ def train_folds(
     """Trains every fold of every candidate that is not dropped on the way."""
     waiting = [(each, fold) for each in candidates for fold in range(len(sample.folds))]
     running: dict[Future[Fit], Task] = {}
-    cutoff = deadline + _GRACE_SECONDS + _GRACE_SHARE * max(0, deadline - time.monotonic())
+    now = executor.replicas.now
+    cutoff = deadline + _GRACE_SECONDS + _GRACE_SHARE * max(0, deadline - now())
     with executor.session(sample) as submit:
         while waiting or running:
             while len(running) < executor.workers and (task := _next(waiting, running)):
                 candidate, fold = task
-                seconds = _share(task, waiting, running, executor.workers, deadline)
+                seconds = (deadline - now()) * _share(task, waiting, running, executor.workers)
                 job = Job(candidate.name, candidate.builder, fold, candidate.seeds[fold], seconds)
                 running[submit(job)] = task
                 waiting = [each for each in waiting if each is not task]
@@ -42,7 +41,7 @@ def train_folds(
                 candidate.record(fold, future.result(), sample, may_screen)
             waiting = [task for task in waiting if not task[0].dropped]
             tick()
-            if sample.bias is not None and time.monotonic() > cutoff:
+            if sample.bias is not None and now() > cutoff:
                 for candidate, _ in (*waiting, *running.values()):
                     candidate.dropped = candidate.dropped or "out of time"
                 return
@@ -59,10 +58,9 @@ def _next(waiting: list[Task], running: dict[Future[Fit], Task]) -> Task | None:
 
 
 def _share(
-    task: Task, waiting: list[Task], running: dict[Future[Fit], Task], workers: int, deadline: float
+    task: Task, waiting: list[Task], running: dict[Future[Fit], Task], workers: int
 ) -> float:
-    if deadline == math.inf:
-        return math.inf
+    """Returns the part of the time left that a fold may take."""
     work = sum(candidate.builder.cost() for candidate, _ in waiting)
     work += sum(candidate.builder.cost() for candidate, _ in running.values()) / 2
-    return (deadline - time.monotonic()) * min(1, workers * task[0].builder.cost() / work)
+    return min(1, workers * task[0].builder.cost() / work)

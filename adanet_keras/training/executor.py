@@ -7,15 +7,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 
 from adanet_keras.subnetworks.sample import Sample
+from adanet_keras.training.replicas import Replicas
 from adanet_keras.training.trainer import Fit, Job, Trainer
 
 Submit = Callable[[Job], Future[Fit]]
 
 
 class Executor(ABC):
-    """Runs `workers` jobs at a time."""
+    """Runs `workers` jobs at a time, each on all of `replicas`."""
 
     workers: int
+    replicas = Replicas()
 
     @abstractmethod
     def session(self, sample: Sample) -> AbstractContextManager[Submit]:
@@ -39,6 +41,26 @@ class Threads(Executor):
                 yield lambda job: pool.submit(trainer.train, job)
             finally:
                 trainer.cancelled.set()
+
+
+class DataParallel(Executor):
+    """One fold after another, in the calling thread, so that collectives come in one order."""
+
+    workers = 1
+
+    def __init__(self, replicas: Replicas, eager: bool = False) -> None:
+        self.replicas, self._eager = replicas, eager
+
+    @contextmanager
+    def session(self, sample: Sample) -> Iterator[Submit]:
+        trainer = Trainer(sample, self._eager, self.replicas)
+
+        def submit(job: Job) -> Future[Fit]:
+            done: Future[Fit] = Future()
+            done.set_result(trainer.train(job))
+            return done
+
+        yield submit
 
 
 def usable_cores() -> int:

@@ -10,15 +10,8 @@ import tensorflow as tf
 from adanet_keras.adamax import Adamax
 from adanet_keras.subnetworks.builder import Builder
 from adanet_keras.subnetworks.sample import Sample, rows_per_call
-
-
-class Rows(NamedTuple):
-    """Everything that a step gathers its batch from."""
-
-    inputs: list[tf.Tensor]
-    labels: tf.Tensor
-    weights: tf.Tensor | None
-    ensemble_logits: tf.Tensor | None
+from adanet_keras.training.feed import Rows
+from adanet_keras.training.replicas import Replicas
 
 
 class Advance(NamedTuple):
@@ -33,25 +26,23 @@ class Advance(NamedTuple):
 class Loop:
     """A candidate's model and optimizer in a graph that is traced once and serves every fold."""
 
-    def __init__(self, builder: Builder, model: keras.Model, sample: Sample, eager: bool) -> None:
+    def __init__(
+        self, builder: Builder, model: keras.Model, sample: Sample, replicas: Replicas, eager: bool
+    ) -> None:
         self.model, self._head, self._recipe = model, sample.head, builder.recipe
-        self._training_loss = builder.loss(sample)
-        inputs = [sample.feature(tensor.name) for tensor in model.inputs]
-        self._rows_per_call = rows_per_call(inputs)
-        reads_ensemble = sample.bias is not None and (
+        self._training_loss, self._replicas, self._eager = builder.loss(sample), replicas, eager
+        self._features = [tensor.name for tensor in model.inputs]
+        self._reads_ensemble = sample.bias is not None and (
             self._recipe.residual or self._recipe.distillation > 0
         )
-        arrays = Rows(
-            inputs,
-            sample.labels,
-            sample.weights,
-            sample.ensemble_logits if reads_ensemble else None,
-        )
-        self._rows = tf.nest.map_structure(lambda a: a if a is None else tf.constant(a), arrays)
+        self._rows = self.rows_of(sample)
+        self._rows_per_call = rows_per_call(list(map(sample.feature, self._features)))
         self._optimizer = self._make_optimizer()
         self._fresh_state = [variable.numpy() for variable in self._optimizer.variables]
-        self._eager = eager
         self._graph: Any = None
+
+    def rows_of(self, sample: Sample) -> Rows:
+        return Rows.of(sample, self._features, self._reads_ensemble)
 
     def load(self, model: keras.Model) -> None:
         """Starts again from another fold's fresh model."""
@@ -64,20 +55,22 @@ class Loop:
             return
         self._graph = self._advance
         if not self._eager:
-            signature = [
+            function = tf.function(self._advance, autograph=False)
+            self._graph = function.get_concrete_function(
+                tf.nest.map_structure(_any_length, self._rows),
                 tf.TensorSpec([None, batch_size], tf.int32),
                 tf.TensorSpec([None], tf.float32),
                 tf.TensorSpec([None], tf.int32),
-            ]
-            function = tf.function(self._advance, input_signature=signature, autograph=False)
-            self._graph = function.get_concrete_function()
-        self.advance(np.zeros((0, batch_size)), np.zeros(0), np.zeros(1))
+            )
+        self.advance(self._rows, np.zeros((0, batch_size)), np.zeros(0), np.zeros(1))
 
-    def advance(self, batches: np.ndarray, rates: np.ndarray, held_out: np.ndarray) -> Advance:
-        """Takes a step on each row of `batches`, then scores the `held_out` rows."""
+    def advance(
+        self, rows: Rows, batches: np.ndarray, rates: np.ndarray, held_out: np.ndarray
+    ) -> Advance:
+        """Takes a step on each of the `batches` of `rows`, then scores the sample's `held_out`."""
         arguments = zip((batches, rates, held_out), ("int32", "float32", "int32"), strict=True)
         tensors = [tf.constant(np.asarray(values, dtype)) for values, dtype in arguments]
-        return self._graph(*tensors)
+        return self._graph(rows, *tensors)
 
     def _make_optimizer(self) -> keras.optimizers.Optimizer:
         recipe, variables = self._recipe, self.model.trainable_variables
@@ -90,64 +83,80 @@ class Loop:
         optimizer.build(variables)
         return optimizer
 
-    def _advance(self, batches: tf.Tensor, rates: tf.Tensor, held_out: tf.Tensor) -> Advance:
-        count = tf.shape(batches)[0]
-        _, total = tf.while_loop(
-            lambda step, _: step < count,
-            lambda step, total: (step + 1, total + self._step(batches[step], rates[step])),
-            (tf.constant(0), tf.constant(0.0)),
-            parallel_iterations=1,
-        )
-        logits = self._predict(held_out)
-        loss = self._mean(self._head.loss(*self._scored(logits, held_out)), held_out)
-        return Advance(total, loss, logits, [tf.convert_to_tensor(v) for v in self.model.variables])
+    def _advance(
+        self, rows: Rows, batches: tf.Tensor, rates: tf.Tensor, held_out: tf.Tensor
+    ) -> Advance:
+        replicas, count = self._replicas, tf.shape(batches)[0]
 
-    def _step(self, batch: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
+        def step(index: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            if self._recipe.optimizer is None:
+                self._optimizer.learning_rate = rates[index]
+            loss = replicas.split(lambda batch: self._step(rows, batch), batches[index])
+            return index + 1, total + loss
+
+        start = tf.constant(0), tf.constant(0.0)
+        _, total = tf.while_loop(lambda i, _: i < count, step, start, parallel_iterations=1)
+        # Each replica has its own running statistics.
+        replicas.align([v for v in self.model.non_trainable_weights if "float" in v.dtype])
+        logits = replicas.joined(self._predict, held_out)
+        scored = self._scored(self._rows, held_out, logits)
+        loss = _mean(self._rows, held_out, self._head.loss(*scored))
+        variables = [tf.convert_to_tensor(variable) for variable in self.model.variables]
+        return Advance(replicas.total(total), loss, logits, variables)
+
+    def _step(self, rows: Rows, batch: tf.Tensor) -> tf.Tensor:
         variables = self.model.trainable_variables
         with tf.GradientTape() as tape:
-            logits, labels = self._scored(self._logits(batch, training=True), batch)
+            logits, labels = self._scored(rows, batch, self._logits(rows, batch, training=True))
             losses = self._training_loss(logits, labels)
-            if self._recipe.distillation and self._rows.ensemble_logits is not None:
+            if self._recipe.distillation and rows.ensemble_logits is not None:
                 # A loss's gradient is its prediction minus the label. Taking away the teacher's
                 # gradient puts the teacher's prediction in the label's place, for any head.
-                teacher = tf.gather(self._rows.ensemble_logits, batch)
+                teacher = tf.gather(rows.ensemble_logits, batch)
                 pull = self._head.derivatives(teacher, labels).gradient
                 losses -= self._recipe.distillation * tf.reduce_sum(pull * (logits - teacher), 1)
-            loss = self._mean(losses, batch)
+            loss = _mean(rows, batch, losses)
             penalised = tf.add_n([loss, *self.model.losses]) if self.model.losses else loss
-        if self._recipe.optimizer is None:
-            self._optimizer.learning_rate = rate
-        self._optimizer.apply(tape.gradient(penalised, variables), variables)
-        return loss
+        # The optimizer sums the replicas' gradients, so each gives its share of the mean.
+        share = tf.constant(1 / self._replicas.count)
+        self._optimizer.apply(tape.gradient(penalised, variables, share), variables)
+        return loss * share
 
-    def _predict(self, rows: tf.Tensor) -> tf.Tensor:
+    def _predict(self, chosen: tf.Tensor) -> tf.Tensor:
         size = self._rows_per_call
-        calls = (tf.size(rows) + size - 1) // size
+        calls = (tf.size(chosen) + size - 1) // size
 
         def call(index: tf.Tensor, parts: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-            logits = self._logits(rows[index * size : (index + 1) * size], training=False)
-            return index + 1, parts.write(index, logits)
+            part = chosen[index * size : (index + 1) * size]
+            return index + 1, parts.write(index, self._logits(self._rows, part, training=False))
 
         shape = [None, self._head.outputs]
         parts = tf.TensorArray(tf.float32, calls, infer_shape=False, element_shape=shape)
         start = tf.constant(0), parts
         return tf.while_loop(lambda i, _: i < calls, call, start, parallel_iterations=1)[1].concat()
 
-    def _logits(self, rows: tf.Tensor, training: bool) -> tf.Tensor:
-        inputs = [tf.gather(each, rows) for each in self._rows.inputs]
+    def _logits(self, rows: Rows, chosen: tf.Tensor, training: bool) -> tf.Tensor:
+        inputs = [tf.gather(each, chosen) for each in rows.inputs]
         return tf.cast(keras.tree.flatten(self.model(inputs, training=training))[0], tf.float32)
 
-    def _scored(self, logits: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        if self._recipe.residual and self._rows.ensemble_logits is not None:
-            logits += tf.gather(self._rows.ensemble_logits, rows)
-        return logits, tf.gather(self._rows.labels, rows)
-
-    def _mean(self, losses: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-        if self._rows.weights is not None:
-            losses *= tf.gather(self._rows.weights, rows)
-        return tf.reduce_mean(losses)
+    def _scored(
+        self, rows: Rows, chosen: tf.Tensor, logits: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        if self._recipe.residual and rows.ensemble_logits is not None:
+            logits += tf.gather(rows.ensemble_logits, chosen)
+        return logits, tf.gather(rows.labels, chosen)
 
 
 def assign(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)
+
+
+def _mean(rows: Rows, chosen: tf.Tensor, losses: tf.Tensor) -> tf.Tensor:
+    if rows.weights is not None:
+        losses *= tf.gather(rows.weights, chosen)
+    return tf.reduce_mean(losses)
+
+
+def _any_length(tensor: tf.Tensor | None) -> tf.TensorSpec | None:
+    return None if tensor is None else tf.TensorSpec([None, *tensor.shape[1:]], tensor.dtype)

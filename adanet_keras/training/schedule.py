@@ -1,7 +1,6 @@
-"""Which rows each step sees, at what rate, and when training stops to look at held-out rows."""
+"""How many steps a fold takes, at what rate, and when training stops to look at held-out rows."""
 
 import math
-import time
 
 import numpy as np
 
@@ -16,48 +15,36 @@ _FIRST_STEPS = 3
 class Schedule:
     """One fold's steps. If they would pass the deadline it shrinks, so the rate still anneals."""
 
-    def __init__(
-        self, recipe: Recipe, rows: np.ndarray, random: np.random.Generator, deadline: float
-    ) -> None:
-        if recipe.bagging:
-            rows = random.choice(rows, math.ceil(recipe.bagging * len(rows)))
-        self.steps, self.done = recipe.steps_for(len(rows)), 0
+    def __init__(self, recipe: Recipe, rows: int, deadline: float) -> None:
+        self.steps, self.done = recipe.steps_for(math.ceil((recipe.bagging or 1) * rows)), 0
         self._planned = self.steps
-        self._recipe, self._rows, self._random, self._deadline = recipe, rows, random, deadline
-        self._unseen = rows[:0]
+        self._recipe, self._deadline = recipe, deadline
         self._calls: list[tuple[int, float]] = []
         self._checkpoint = 1
 
-    def take(self, batch_size: int) -> tuple[np.ndarray, np.ndarray, bool]:
-        """Returns the next batches, their rates, and whether a checkpoint follows them."""
+    def take(self, most: int, now: float) -> tuple[np.ndarray, bool]:
+        """Returns the rates of the next steps, and whether a checkpoint follows them."""
         affordable = _FIRST_STEPS
         if self.done:
             # The first call also builds kernels, so it counts only until there is a second.
             steps, seconds = np.sum(self._calls[1:] or self._calls, axis=0)
             pace = steps / seconds
             affordable = math.ceil(_SECONDS_PER_CALL * pace)
-            possible = self.done + pace * (self._deadline - time.monotonic())
+            possible = self.done + pace * (self._deadline - now)
             self.steps = int(np.clip(possible, self.done + 1, self._planned))
         while self._checkpoint_step() <= self.done:
             self._checkpoint += 1
-        count = min(affordable, self._checkpoint_step() - self.done)
+        count = min(most, affordable, self._checkpoint_step() - self.done)
         progress = (self.done + np.arange(count) + 0.5) / self.steps
         falling = (1 - progress) / (1 - max(self._recipe.hold, _WARM_UP))
         rates = self._recipe.learning_rate * np.minimum(progress / _WARM_UP, falling).clip(max=1)
         self.done += count
-        return self._batches(count, batch_size), rates, self.done == self._checkpoint_step()
+        return rates, self.done == self._checkpoint_step()
 
     def record(self, steps: int, seconds: float) -> None:
-        """Notes how long the last batches took."""
+        """Notes how long the last steps took."""
         self._calls.append((steps, max(seconds, 1e-6)))
 
     def _checkpoint_step(self) -> int:
         """Checkpoints are closer together early on, where noisy data has its best."""
         return math.ceil(self.steps * min(1, self._checkpoint / self._recipe.checkpoints) ** 1.3)
-
-    def _batches(self, count: int, size: int) -> np.ndarray:
-        epochs = math.ceil((count * size - len(self._unseen)) / len(self._rows))
-        shuffles = [self._random.permutation(self._rows) for _ in range(epochs)]
-        stream = np.concatenate([self._unseen, *shuffles]) if shuffles else self._unseen
-        self._unseen = stream[count * size :]
-        return stream[: count * size].reshape(count, size)

@@ -13,7 +13,9 @@ import numpy as np
 from adanet_keras.errors import InputError
 from adanet_keras.subnetworks.builder import BuildContext, Builder
 from adanet_keras.subnetworks.sample import Sample
+from adanet_keras.training.feed import Feed, make_feed
 from adanet_keras.training.loop import Advance, Loop, assign
+from adanet_keras.training.replicas import Replicas
 from adanet_keras.training.schedule import Schedule
 
 _BUILDING = threading.Lock()
@@ -66,53 +68,63 @@ class CancelledError(Exception):
 class Trainer:
     """Runs one iteration's jobs, from any number of threads."""
 
-    def __init__(self, sample: Sample, eager: bool = False) -> None:
-        self.sample, self._eager = sample, eager
+    def __init__(
+        self, sample: Sample, eager: bool = False, replicas: Replicas | None = None
+    ) -> None:
+        self.sample, self._eager, self._replicas = sample, eager, replicas or Replicas()
         self.cancelled = threading.Event()
+        self._now = self._replicas.now
         self._idle_loops: dict[str, list[Loop]] = defaultdict(list)
 
     def train(self, job: Job) -> Fit:
-        started = time.monotonic()
+        started = self._now()
         fold = self.sample.folds[job.fold]
         recipe, model = job.builder.recipe, self.build(job)
-        if not (recipe.steps_for(len(fold.train)) and model.trainable_variables):
+        if not (recipe.steps_for(fold.size) and model.trainable_variables):
             return self._score(job.builder, model, fold.held_out, started)
 
-        # A loop trains its own copy of the model, so that its graph can serve later folds.
-        try:
-            loop = self._idle_loops[job.candidate].pop()
-        except IndexError:
-            loop = Loop(job.builder, self.build(job), self.sample, self._eager)
-        batch_size = min(recipe.batch_size, *(len(each.train) for each in self.sample.folds))
+        batch_size = min(recipe.batch_size, *(each.size for each in self.sample.folds))
+        batch_size += -batch_size % self._replicas.count
+        loop = self._loop(job)
         loop.trace(batch_size)
         loop.load(model)
-        stepping = time.monotonic()
+        stepping = self._now()
         shuffling = np.random.default_rng([job.seed, 1])
+        feed = make_feed(self.sample, job.fold, loop.rows_of, batch_size, recipe.bagging, shuffling)
         # Tracing comes out of the job's time, but never takes more than a third of it.
         deadline = max(started + job.seconds, stepping + job.seconds * 2 / 3)
-        schedule = Schedule(recipe, fold.train, shuffling, deadline)
-        curve, best, state = self._descend(job, loop, schedule, batch_size)
-        ended = time.monotonic()
+        curve, best, state = self._descend(job, loop, feed, Schedule(recipe, fold.size, deadline))
+        ended = self._now()
         self._idle_loops[job.candidate].append(loop)
         assign(model.variables, state.variables)
         logits = state.held_out_logits.numpy()
-        return Fit(model, logits, curve, best, time.monotonic() - started, ended - stepping)
+        return Fit(model, logits, curve, best, self._now() - started, ended - stepping)
+
+    def _loop(self, job: Job) -> Loop:
+        """A loop trains its own copy of the model, so that its graph can serve later folds."""
+        try:
+            return self._idle_loops[job.candidate].pop()
+        except IndexError:
+            with self._replicas.scope():
+                return Loop(job.builder, self.build(job), self.sample, self._replicas, self._eager)
 
     def _descend(
-        self, job: Job, loop: Loop, schedule: Schedule, batch_size: int
+        self, job: Job, loop: Loop, feed: Feed, schedule: Schedule
     ) -> tuple[tuple[Checkpoint, ...], Checkpoint | None, Advance]:
         held_out = self.sample.folds[job.fold].held_out
         patience = job.builder.recipe.patience or math.inf
         curve: list[Checkpoint] = []
         best, best_state, total, counted, stale = None, None, 0.0, 0, 0
+        now = self._now()
         while schedule.done < schedule.steps and stale < patience:
             if self.cancelled.is_set():
                 raise CancelledError
-            batches, rates, is_checkpoint = schedule.take(batch_size)
-            before = time.monotonic()
-            state = loop.advance(batches, rates, held_out if is_checkpoint else held_out[:1])
+            rates, is_checkpoint = schedule.take(feed.left, now)
+            scored = held_out if is_checkpoint else held_out[:1]
+            state = loop.advance(*feed.take(len(rates)), rates, scored)
             total += state.training_loss.numpy().item()
-            schedule.record(len(batches), time.monotonic() - before)
+            before, now = now, self._now()
+            schedule.record(len(rates), now - before)
             if not is_checkpoint:
                 continue
             loss = state.held_out_loss.numpy().item()
@@ -130,12 +142,13 @@ class Trainer:
         loss = self.sample.mean_loss(logits, rows)
         point = Checkpoint(0, loss, loss)
         best = point if math.isfinite(loss) else None
-        return Fit(model, logits, (point,), best, time.monotonic() - started, 0.0)
+        return Fit(model, logits, (point,), best, self._now() - started, 0.0)
 
     def build(self, job: Job) -> keras.Model:
         """Returns the job's model before training, the same wherever it is built."""
-        fold, deadline = self.sample.folds[job.fold], time.monotonic() + job.seconds
-        context = BuildContext(self.sample, fold, job.seed, deadline)
+        # Replicas must all build one model, so none may cut the work short by its own clock.
+        deadline = time.monotonic() + job.seconds if self._replicas.count == 1 else math.inf
+        context = BuildContext(self.sample, self.sample.folds[job.fold], job.seed, deadline)
         # Keras seeds initializers and dropout from Python's generator, which all threads share.
         with _BUILDING:
             outside = random.getstate()

@@ -36,13 +36,14 @@ def write(tmp_path):
 
 @pytest.fixture
 def train():
-    def load(source, label="y", sample_weight=None, validation=None, **options):
+    def load(source, label="y", sample_weight=None, validation=None, hold=np.inf, **options):
         return load_training(
             source,
             label,
             DataOptions(**options),
             sample_weight=sample_weight,
             validation=validation,
+            hold=hold,
         )
 
     return load

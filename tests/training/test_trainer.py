@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adanet_keras import Recipe
+from adanet_keras.training.feed import Feed
 from adanet_keras.training.schedule import Schedule
 from adanet_keras.training.trainer import CancelledError, Job, Trainer
 from tests.tiny import Tiny
@@ -18,22 +19,24 @@ def sample(table, sample_of):
     return sample_of(table(), "answer", folds=2)
 
 
-def drain(schedule, batch_size, seconds_a_step=1e-3):
+def drain(schedule, feed, seconds_a_step=1e-3):
     calls = []
     while schedule.done < schedule.steps:
-        calls.append(schedule.take(batch_size))
-        schedule.record(len(calls[-1][0]), seconds_a_step * len(calls[-1][0]))
+        rates, is_checkpoint = schedule.take(feed.left, 0)
+        calls.append((feed.take(len(rates))[1], rates, is_checkpoint))
+        schedule.record(len(rates), seconds_a_step * len(rates))
     batches, rates, checkpoints = zip(*calls, strict=True)
     return np.concatenate(batches), np.concatenate(rates), checkpoints
 
 
 @given(st.integers(1, 300), st.integers(1, 50), st.integers(1, 20), st.floats(1e-4, 1))
 def test_the_machines_speed_does_not_change_batches_or_rates(steps, rows, batch_size, seconds):
-    def schedule():
-        return Schedule(Recipe(steps=steps), np.arange(rows), np.random.default_rng(0), math.inf)
+    def fold():
+        feed = Feed(None, np.arange(rows), batch_size, np.random.default_rng(0))
+        return Schedule(Recipe(steps=steps), rows, math.inf), feed
 
-    batches, rates, checkpoints = drain(schedule(), batch_size, seconds)
-    expected = drain(schedule(), batch_size)
+    batches, rates, checkpoints = drain(*fold(), seconds)
+    expected = drain(*fold())
     np.testing.assert_array_equal(batches, expected[0])
     np.testing.assert_array_equal(rates, expected[1])
     assert batches.shape == (steps, batch_size) and checkpoints[-1] and (rates > 0).all()
@@ -41,8 +44,8 @@ def test_the_machines_speed_does_not_change_batches_or_rates(steps, rows, batch_
 
 
 def test_a_passed_deadline_ends_the_steps_on_a_checkpoint():
-    schedule = Schedule(Recipe(steps=10**6), np.arange(9), np.random.default_rng(0), -math.inf)
-    batches, _, checkpoints = drain(schedule, 4)
+    feed = Feed(None, np.arange(9), 4, np.random.default_rng(0))
+    batches, _, checkpoints = drain(Schedule(Recipe(steps=10**6), 9, -math.inf), feed)
     assert len(batches) < 10 and checkpoints[-1]
 
 

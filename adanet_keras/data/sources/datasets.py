@@ -1,23 +1,31 @@
 """`tf.data.Dataset`s, batched or not, finite or endless, read once into arrays."""
 
-import hashlib
+import itertools
+import math
 import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from adanet_keras.data import limits
-from adanet_keras.data.cells import Cells
+from adanet_keras.data.cells import Cells, array_size
 from adanet_keras.data.sources import arrays
 from adanet_keras.data.sources.request import Request
 from adanet_keras.data.table import Table
 from adanet_keras.errors import InputError
 
-_FROM_ENDLESS = 100_000
-_FROM_UNKNOWN = 1_000_000
-_ENDLESS_BYTES = 2**30
+# One array for each tensor of the elements, in the order of `tf.nest.flatten`.
+Leaves = list[np.ndarray]
+
+_FROM_ENDLESS, _ENDLESS_BYTES = 100_000, 2**30
+# A dataset of unknown length shows in this much whether it only repeats itself.
+_PROBED, _PROBED_BYTES = 1_000_000, 2**28
+_FROM_UNKNOWN = 100_000_000
 _BATCH = 256
+_BLOCK_BYTES = 2**23
 
 
 def is_dataset(source: Any) -> bool:
@@ -26,41 +34,39 @@ def is_dataset(source: Any) -> bool:
     )
 
 
-def read(dataset: Any, request: Request) -> Table:
+def read(dataset: Any, request: Request) -> Iterator[Table]:
     """Elements are features, (features, labels) or (features, labels, weights)."""
     import tensorflow as tf
+
+    def table(leaves: Leaves) -> Table:
+        return arrays.read(tf.nest.pack_sequence_as(dataset.element_spec, leaves), request)
 
     length = int(dataset.cardinality())
     endless = length == tf.data.INFINITE_CARDINALITY
     if endless and request.predicting:
         raise InputError("A dataset to predict must end. Received: an endless one")
-    most = None
-    if length < 0 and not request.predicting:
-        most = request.options.max_examples or (_FROM_ENDLESS if endless else _FROM_UNKNOWN)
-    leaves = collect(dataset, _is_batched(dataset, request), most, endless)
-    if not leaves:
-        return Table({})
-    drawn = len(leaves[0])
-    if not endless and drawn != most:
-        return arrays.read(tf.nest.pack_sequence_as(dataset.element_spec, leaves), request)
+    batches = read_batches(dataset, _is_batched(dataset, request))
+    if length >= 0 or request.predicting:
+        yield from map(table, gathered(batches, request))
+        return
 
-    # A repeated example would be on both sides of a validation split, so it is kept once.
-    rows, repeats = _first_occurrences(leaves)
-    leaves = [leaf[rows] for leaf in leaves]
-    table = arrays.read(tf.nest.pack_sequence_as(dataset.element_spec, leaves), request)
-    if np.ptp(repeats) > 1:
-        weights = repeats / repeats.mean() * (1 if table.weights is None else table.weights.values)
-        table = replace(table, weights=Cells(weights))
-    return table.noting(
-        f"The dataset had not ended after {drawn:,} examples, of which {len(rows):,} are "
-        "distinct. Those are used; set max_examples to draw more."
-    )
+    most = request.options.max_examples or (_FROM_ENDLESS if endless else _FROM_UNKNOWN)
+    bounds = (most, _ENDLESS_BYTES) if endless else (min(most, _PROBED), _PROBED_BYTES)
+    first, more = _first(batches, *bounds)
+    if more:
+        leaves = [leaf[:most] for leaf in _joined(first)]
+        rows, repeats = _first_occurrences(leaves)
+        if endless or len(leaves[0]) == most or 2 * len(rows) < len(leaves[0]):
+            yield _weighted(table([leaf[rows] for leaf in leaves]), repeats)
+            return
+        del leaves
+    rest = _Bounded(batches, most - sum(len(batch[0]) for batch in first), request.deadline)
+    early = (first.pop(0) for _ in range(len(first)))
+    for leaves in gathered(itertools.chain(early, rest), request):
+        yield table(leaves).noting(rest.note) if rest.note else table(leaves)
 
 
-def collect(
-    dataset: Any, batched: bool, most: int | None = None, endless: bool = False
-) -> list[np.ndarray]:
-    """One array for each tensor of the elements, in the order of `tf.nest.flatten`."""
+def read_batches(dataset: Any, batched: bool) -> Iterator[Leaves]:
     import tensorflow as tf
 
     specs = tf.nest.flatten(dataset.element_spec)
@@ -68,22 +74,66 @@ def collect(
         raise InputError(f"A dataset must hold dense tensors. Received: {odd[0]}")
     if not batched:
         dataset = dataset.batch(_BATCH if all(s.shape.is_fully_defined() for s in specs) else 1)
-    batches, rows, size, checked = [], 0, 0, 0
-    for batch in dataset.as_numpy_iterator():
-        batches.append(tf.nest.flatten(batch))
-        rows += len(batches[-1][0])
-        size += sum(sum(map(len, a.flat)) if a.dtype == object else a.nbytes for a in batches[-1])
-        if size > 1.1 * checked:
-            limits.check_memory(checked := size)
-        if (most and rows >= most) or (endless and size > _ENDLESS_BYTES):
-            break
-    return [_join(parts)[:most] for parts in zip(*batches, strict=True)]
+    return map(tf.nest.flatten, dataset.as_numpy_iterator())
 
 
-def _join(parts: tuple[np.ndarray, ...]) -> np.ndarray:
-    if len({part.shape[1:] for part in parts}) == 1:
-        return np.concatenate(parts)
-    return np.fromiter((row for part in parts for row in part), object)
+def gathered(batches: Iterator[Leaves], request: Request) -> Iterator[Leaves]:
+    """The batches joined: all at once if the request allows, and otherwise a block at a time."""
+    blocks = iter(lambda: _first(batches, math.inf, _BLOCK_BYTES)[0], [])
+    return map(_joined, request.gather(map(_joined, blocks), _size))
+
+
+class _Bounded(Iterable[Leaves]):
+    """Batches up to a number of rows or a deadline. If more may follow, `note` says so."""
+
+    def __init__(self, batches: Iterator[Leaves], rows: int, deadline: float) -> None:
+        self._batches, self._rows, self._deadline, self.note = batches, rows, deadline, ""
+
+    def __iter__(self) -> Iterator[Leaves]:
+        for batch in self._batches:
+            kept = [leaf[: self._rows] for leaf in batch]
+            self._rows -= len(kept[0])
+            if not self._rows or time.monotonic() > self._deadline:
+                limit = "time_limit" if self._rows else "max_examples"
+                self.note = f"The dataset had not ended at {limit}, so the rest is not used."
+            yield kept
+            if self.note:
+                return
+
+
+def _first(batches: Iterator[Leaves], rows: float, size: float) -> tuple[list[Leaves], bool]:
+    """The next batches, up to this many rows or bytes, and whether more may follow."""
+    kept = []
+    for batch in batches:
+        kept.append(batch)
+        rows, size = rows - len(batch[0]), size - _size(batch)
+        if rows <= 0 or size <= 0:
+            return kept, True
+    return kept, False
+
+
+def _size(leaves: Leaves) -> int:
+    return sum(map(array_size, leaves))
+
+
+def _joined(batches: Sequence[Leaves]) -> Leaves:
+    def join(parts: tuple[np.ndarray, ...]) -> np.ndarray:
+        if len({part.shape[1:] for part in parts}) == 1:
+            return np.concatenate(parts) if len(parts) > 1 else parts[0]
+        return np.fromiter((row for part in parts for row in part), object)
+
+    return [join(parts) for parts in zip(*batches, strict=True)]
+
+
+def _weighted(table: Table, repeats: np.ndarray) -> Table:
+    """A repeated example would be on both sides of a validation split, so it is kept once."""
+    if np.ptp(repeats) > 1:
+        weights = repeats / repeats.mean() * (1 if table.weights is None else table.weights.values)
+        table = replace(table, weights=Cells(weights))
+    return table.noting(
+        f"The dataset had not ended after {repeats.sum():,} examples, of which {len(repeats):,} "
+        "are distinct. Those are used; set max_examples to draw more."
+    )
 
 
 def _is_batched(dataset: Any, request: Request) -> bool:
@@ -105,7 +155,7 @@ def _is_batched(dataset: Any, request: Request) -> bool:
     return shapes[0][0] is None or isinstance(features, dict) or any(s.rank > 1 for s in shapes)
 
 
-def _first_occurrences(leaves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def _first_occurrences(leaves: Leaves) -> tuple[np.ndarray, np.ndarray]:
     """The first row of each distinct example, and how often it occurs."""
 
     def content(value: Any) -> bytes:
@@ -113,10 +163,12 @@ def _first_occurrences(leaves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray
             return value
         return repr(value.tolist()).encode() if value.dtype == object else value.tobytes()
 
-    keys = [
-        hashlib.blake2b(b"\0".join(map(content, row)), digest_size=16).digest()
-        for row in zip(*leaves, strict=True)
-    ]
-    _, rows, repeats = np.unique(np.array(keys, "S16"), return_index=True, return_counts=True)
+    def keys(leaf: np.ndarray) -> np.ndarray:
+        if leaf.ndim == 1 and leaf.dtype != object:
+            return leaf
+        return np.fromiter((hash(content(row)) for row in leaf), np.int64)
+
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(map(keys, leaves)))), False)
+    _, rows, repeats = np.unique(hashes, return_index=True, return_counts=True)
     order = np.argsort(rows)
     return rows[order], repeats[order]

@@ -18,20 +18,17 @@ from adanet_keras.data import limits
 from adanet_keras.data.cells import to_cells
 from adanet_keras.data.sources import arrays, delimited
 from adanet_keras.data.sources.headers import SEARCHED_ROWS, drop_filler, find_header
-from adanet_keras.data.sources.request import Request
+from adanet_keras.data.sources.request import GROWTH, Request
 from adanet_keras.data.table import Table, column_names
 from adanet_keras.errors import InputError
 
-_CHUNK_ROWS = 2**15
-# Examples and the work of reading them take about this many times the raw columns again.
-_GROWTH = 2
+_CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**20
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 _UNSUPPORTED = (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".npy", ".npz", ".h5", ".tar")
 
 
 def read(path: Path, request: Request) -> Iterator[Table]:
-    """The file's rows. Its extension, before any compression's, gives the format."""
-    suffix = (Path(path.stem) if path.suffix.lower() in _DECOMPRESSORS else path).suffix.lower()
+    """The file's rows."""
     try:
         if not path.is_file():
             fault = "is not a regular file" if path.exists() else "does not exist"
@@ -39,12 +36,12 @@ def read(path: Path, request: Request) -> Iterator[Table]:
                 f"The data must be a file, a folder or tfds:NAME. "
                 f"Received: {str(path)!r}, which {fault}"
             )
-        if suffix in _UNSUPPORTED:
+        if suffix(path) in _UNSUPPORTED:
             raise InputError(
                 "A table must be saved as CSV, Parquet, .xlsx or JSON Lines. "
                 f"Received: {str(path)!r}"
             )
-        yield from _READERS.get(suffix, _read_delimited)(path, request)
+        yield from _READERS.get(suffix(path), _read_delimited)(path, request)
     except MemoryError:
         raise
     except UnicodeError as error:
@@ -56,6 +53,11 @@ def read(path: Path, request: Request) -> Iterator[Table]:
         raise InputError(
             f"The file must be readable and undamaged. Received: {str(path)!r} ({error})"
         ) from None
+
+
+def suffix(path: Path) -> str:
+    """The extension that gives a file's format, before any compression's."""
+    return (Path(path.stem) if path.suffix.lower() in _DECOMPRESSORS else path).suffix.lower()
 
 
 def _unzip(path: Path) -> IO[bytes]:
@@ -80,27 +82,18 @@ def _opener(path: Path) -> delimited.Opener:
 
 
 def _gather(blocks: Iterable[pa.Table], request: Request) -> Iterator[pa.Table]:
-    """The blocks as they come if chunks will do, and otherwise joined while memory lasts."""
-    if request.chunked:
-        yield from blocks
-        return
-    kept, size = [], 0
-    for block in blocks:
-        kept.append(block)
-        size += block.get_total_buffer_size()
-        limits.check_memory(_GROWTH * size)
-    if kept:
-        yield pa.concat_tables(kept)
+    def size(block: pa.Table) -> int:
+        return max(block.get_total_buffer_size(), 8 * block.num_rows * block.num_columns)
+
+    return map(pa.concat_tables, request.gather(blocks, size))
 
 
 def _read_delimited(path: Path, request: Request) -> Iterator[Table]:
-    if not request.chunked:
-        limits.check_memory(_GROWTH * path.stat().st_size)
     if layout := delimited.find_layout(_opener(path), request):
         blocks = delimited.read(_opener(path), layout, request.options.encoding)
-        for block in _gather(blocks, request):
+        for index, block in enumerate(_gather(blocks, request)):
             table = replace(arrays.from_arrow(block), delimiter=layout.delimiter)
-            yield drop_filler(table, request)
+            yield drop_filler(table, request, continued=index > 0)
 
 
 def _read_parquet(path: Path, request: Request) -> Iterator[Table]:
@@ -109,9 +102,9 @@ def _read_parquet(path: Path, request: Request) -> Iterator[Table]:
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
         limits.check_columns(len(names))
-        if not request.chunked:
-            limits.check_memory(8.0 * _GROWTH * file.metadata.num_rows * len(names))
-        batches = file.iter_batches(_CHUNK_ROWS, columns=names, use_threads=False)
+        batches = file.iter_batches(
+            max(1, _CHUNK_CELLS // len(names or [0])), columns=names, use_threads=False
+        )
         for block in _gather((pa.Table.from_batches([batch]) for batch in batches), request):
             yield arrays.from_arrow(block)
 
@@ -121,7 +114,7 @@ def _read_workbook(path: Path, request: Request) -> Iterator[Table]:
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:
-        limits.check_memory(_GROWTH * sum(entry.file_size for entry in archive.infolist()))
+        limits.check_memory(GROWTH * sum(entry.file_size for entry in archive.infolist()))
     try:
         with path.open("rb") as file:
             sheets = []
@@ -142,13 +135,16 @@ def _read_workbook(path: Path, request: Request) -> Iterator[Table]:
 
 def _read_json(path: Path, request: Request) -> Iterator[Table]:
     """Reads an object a line, or one array of objects."""
-    if not request.chunked:
-        limits.check_memory(3 * _GROWTH * path.stat().st_size)
+
+    def size(records: list[Any]) -> int:
+        return len(records) * 4 * len(repr(records[0]))
+
     with delimited.open_text(_opener(path), request.options.encoding) as file:
         records = _json_records(file)
+        blocks = iter(lambda: list(itertools.islice(records, _CHUNK_ROWS)), [])
         known: list[str] = []
-        while chunk := list(itertools.islice(records, _CHUNK_ROWS if request.chunked else None)):
-            table = arrays.from_records(chunk, known)
+        for gathered in request.gather(blocks, size):
+            table = arrays.from_records(list(itertools.chain(*gathered)), known)
             known = list(table.columns)
             yield table
 
@@ -176,3 +172,4 @@ _READERS = {
     ".ndjson": _read_json,
     ".json": _read_json,
 }
+SUFFIXES = (".csv", ".tsv", *_READERS)

@@ -20,7 +20,7 @@ def read(path: Path, request: Request) -> Iterator[Table]:
     """The images in order of name. For prediction any layout will do, and so will one file."""
     if not path.exists():
         raise InputError(f"The image must exist. Received: {str(path)!r}")
-    root, files = (path, _visible_files(path)) if path.is_dir() else (path.parent, [path.name])
+    root, files = (path, visible_files(path)) if path.is_dir() else (path.parent, [path.name])
     names = [
         name
         for name in files
@@ -29,7 +29,7 @@ def read(path: Path, request: Request) -> Iterator[Table]:
     if not names:
         layout = "images" if request.predicting else "one sub-folder of images for each class"
         raise InputError(
-            f"A data folder must hold {layout}. Received: {str(path)!r}, with "
+            f"A data folder must hold table files, or {layout}. Received: {str(path)!r}, with "
             f"{listing(files, 3) or 'no files'}"
         )
     table = Table(
@@ -47,12 +47,12 @@ def read(path: Path, request: Request) -> Iterator[Table]:
         table = Table(table.columns, labels, names=table.names)
     if strays := sorted(set(files) - set(names)):
         table = table.noting(f"Skipped {len(strays):,} stray file(s): {listing(strays, 3)}.")
-    step = _CHUNK_IMAGES if request.chunked else len(names)
+    step = len(names) if request.hold else _CHUNK_IMAGES
     for start in range(0, len(names), step):
         yield table.take(np.arange(start, min(start + step, len(names))))
 
 
-def _visible_files(root: Path) -> list[str]:
+def visible_files(root: Path) -> list[str]:
     files, seen = [], set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
         seen.add(Path(folder).resolve())

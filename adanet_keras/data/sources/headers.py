@@ -33,10 +33,11 @@ def find_header(rows: Sequence[Sequence[Any]], expected: Sequence[str]) -> tuple
     return scores.index(best), best[0]
 
 
-def drop_filler(table: Table, request: Request) -> Table:
+def drop_filler(table: Table, request: Request, continued: bool = False) -> Table:
     """Drops blank rows, repeats of the header and a last row of totals.
 
-    Where any feature may be missing, a blank row is a row to predict like any other.
+    Where any feature may be missing, a blank row is a row to predict like any other. A
+    `continued` table lacks the earlier rows that its totals count.
     """
     columns = request.schema.columns if request.schema and request.predicting else ()
     if len(table.columns) < 2 or (columns and all(column.has_gaps for column in columns)):
@@ -49,7 +50,7 @@ def drop_filler(table: Table, request: Request) -> Table:
         if len(rows):
             table = table.take(np.delete(np.arange(len(table)), rows))
             table = table.noting(f"Skipped {len(rows):,} {kind}.")
-    if len(table) > 2 and _ends_in_totals(table):
+    if len(table) > 2 and _ends_in_totals(table, continued):
         return table.take(np.arange(len(table) - 1)).noting("Skipped the last row, of totals.")
     return table
 
@@ -64,13 +65,16 @@ def _equal(cells: Cells, rows: np.ndarray, word: str) -> np.ndarray:
     return np.array([other == word for other in cells.words], bool)[cells.codes]
 
 
-def _ends_in_totals(table: Table) -> bool:
+def _ends_in_totals(table: Table, continued: bool) -> bool:
     last = [spell(cells.values[-1]) for cells in table.columns.values()]
     if not any(map(_TOTAL.fullmatch, last)):
         return False
     for cells in table.columns.values():
         for mark in ".,":
             values, _ = numbers.read_numbers(cells, mark)
-            if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4, atol=0):
+            above, total = np.nansum(values[:-1]), values[-1]
+            if total and np.isclose(above, total, rtol=1e-4, atol=0):
+                return True
+            if continued and 0 < above < total:
                 return True
     return False

@@ -1,5 +1,6 @@
 """Data sets from tensorflow-datasets, named as tfds:NAME, tfds:NAME/CONFIG or with :VERSION."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from adanet_keras.data.table import Table
 from adanet_keras.errors import InputError
 
 
-def read(name: str, request: Request) -> Table:
+def read(name: str, request: Request) -> Iterator[Table]:
     """One split. Its supervised keys give the inputs and the label, unless a label is named."""
     import tensorflow as tf
 
@@ -42,18 +43,16 @@ def read(name: str, request: Request) -> Table:
             lambda example: tuple(arrays.flatten(example)[key] for key in usable)
         )
     )
-    leaves = datasets.collect(dataset, batched=False)
-    if not leaves:
-        return Table({})
-    columns = {
-        key: _cells(values, feature)
-        for (key, feature), values in zip(usable.items(), leaves, strict=True)
-    }
-    table = _supervised(columns, builder.info.supervised_keys, request)
-    table = table.noting(f"Read the split {split!r} of {builder.info.full_name}.")
-    if skipped := [key for key in specs if key not in usable]:
-        table = table.noting(f"Left out features of varying length: {listing(skipped)}.")
-    return table
+    for leaves in datasets.gathered(datasets.read_batches(dataset, batched=False), request):
+        columns = {
+            key: _cells(values, feature)
+            for (key, feature), values in zip(usable.items(), leaves, strict=True)
+        }
+        table = _supervised(columns, builder.info.supervised_keys, request)
+        table = table.noting(f"Read the split {split!r} of {builder.info.full_name}.")
+        if skipped := [key for key in specs if key not in usable]:
+            table = table.noting(f"Left out features of varying length: {listing(skipped)}.")
+        yield table
 
 
 def _prepare(name: str, data_dir: str | None) -> Any:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -96,10 +95,10 @@ class Backbone(Shortlist):
         return [replace(design, pretrained=_source(sample)).suited(sample) for design in _DESIGNS]
 
     def generate(self, state: SearchState) -> Sequence[Builder]:
-        started, source = time.monotonic(), _source(state.sample)
+        started, source = state.now(), _source(state.sample)
         state.sample.features[source] = self._computed_once(state)
         if state.seconds_left is not None:
-            left = max(0.0, state.seconds_left - (time.monotonic() - started))
+            left = max(0.0, state.seconds_left - (state.now() - started))
             state = replace(state, seconds_left=left)
         probes: Sequence[Any] = super().generate(state)
         if source != _FEATURE:

@@ -90,7 +90,7 @@ def _opening(state: SearchState, pace: Pace) -> list[ImageNetwork]:
 
 def _enough_epochs(sample: Sample) -> float:
     """With fewer passes than this, a smaller network that makes more of them does better."""
-    return float(np.clip(10 * (50_000 / len(sample.folds[0].train)) ** 0.55, 2, 100))
+    return float(np.clip(10 * (50_000 / sample.folds[0].size) ** 0.55, 2, 100))
 
 
 def _largest(sample: Sample, work: float) -> ImageNetwork:

@@ -97,7 +97,7 @@ class _Planner:
     def __init__(self, state: SearchState) -> None:
         self._state, sample = state, state.sample
         self._table = Expansions(sample)
-        self._rows = len(sample.folds[0].train)
+        self._rows = sample.folds[0].size
         self._steps_per_epoch = max(1, self._rows / TableNetwork.batch_size)
         self._reports = {r.name: r for r in state.reports if "family" in r.settings}
         self._tried = [TableNetwork(**report.settings) for report in self._reports.values()]

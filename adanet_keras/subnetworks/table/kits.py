@@ -72,7 +72,7 @@ class FoldKit:
 
     def embed(self, name: str, codes: Any, rows: int, units: int) -> Any:
         # Rows start near zero, so a value that training rarely sees has almost no effect.
-        start = keras.initializers.RandomNormal(stddev=0.02)
+        start = keras.initializers.RandomNormal(stddev=0.02, seed=int(self._random.integers(2**30)))
         vectors = keras.layers.Embedding(rows, units, start, name=name)(codes)
         return ops.reshape(vectors, (-1, codes.shape[1] * units))
 

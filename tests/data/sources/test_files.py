@@ -157,6 +157,7 @@ def test_a_blank_row_is_predicted_if_every_feature_may_be_missing(write, train, 
 def test_streaming_gives_every_row_in_order(name, frame, tmp_path, train, read, monkeypatch):
     monkeypatch.setattr(files, "_CHUNK_ROWS", 16)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 512)
+    monkeypatch.setattr(files, "_CHUNK_CELLS", 50)
     FORMATS[name](frame, tmp_path / name)
     data = train(frame)
     chunks = list(stream_examples(tmp_path / name, data.schema, DataOptions()))
@@ -164,7 +165,7 @@ def test_streaming_gives_every_row_in_order(name, frame, tmp_path, train, read, 
     assert concatenate(chunks).fingerprint() == read(frame, data).fingerprint()
 
 
-def test_data_larger_than_memory_is_refused_before_it_is_read(tmp_path, train, monkeypatch):
+def test_data_that_must_be_held_is_refused_if_memory_lacks(tmp_path, train, monkeypatch):
     pd.DataFrame({"x": np.arange(300_000), "y": 0}).to_csv(tmp_path / "t.csv")
     monkeypatch.setattr(limits, "free_memory", lambda: 10**6)
     with pytest.raises(InputError, match="must fit in memory"):
