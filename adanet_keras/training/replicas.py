@@ -7,10 +7,8 @@ because they read one clock, the chief's, and get the same losses from the same 
 import functools
 import hashlib
 import os
-import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -18,9 +16,7 @@ import keras
 import tensorflow as tf
 
 from adanet_keras.errors import InputError
-
-# How long a process waits for the others in TF_CONFIG to start.
-PATIENCE_SECONDS = 40.0
+from adanet_keras.training.tf_config import join_workers
 
 OnRows = Callable[[tf.Tensor], tf.Tensor]
 
@@ -112,7 +108,7 @@ def find_replicas(mirrored: bool) -> Replicas:
     if tf.distribute.has_strategy():
         strategy = tf.distribute.get_strategy()
     elif "TF_CONFIG" in os.environ:
-        strategy = _from_tf_config()
+        strategy = join_workers()
     else:
         strategy = tf.distribute.MirroredStrategy() if mirrored else None
     if strategy is None or strategy.num_replicas_in_sync == 1:
@@ -125,30 +121,6 @@ def find_replicas(mirrored: bool) -> Replicas:
             f"Received: {type(strategy).__name__}"
         )
     return Distributed(strategy)
-
-
-@functools.cache
-def _from_tf_config() -> tf.distribute.Strategy | None:
-    """Joins the cluster. TensorFlow allows that once a process, and would wait for an hour."""
-    joining: Future[tf.distribute.Strategy | None] = Future()
-
-    def join() -> None:
-        try:
-            cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver().cluster_spec()
-            alone = sum(map(cluster.num_tasks, cluster.jobs)) < 2
-            joining.set_result(None if alone else tf.distribute.MultiWorkerMirroredStrategy())
-        except Exception as error:
-            joining.set_exception(error)
-
-    threading.Thread(target=join, daemon=True).start()
-    try:
-        return joining.result(PATIENCE_SECONDS)
-    except Exception as error:
-        late = f"not all had started after {PATIENCE_SECONDS:.0f} s"
-        raise InputError(
-            "TF_CONFIG must name this task and workers that all start together, before any other "
-            f"use of TensorFlow. Received: {os.environ['TF_CONFIG']} ({str(error)[:200] or late})"
-        ) from None
 
 
 def _place() -> tf.Tensor:

@@ -54,7 +54,7 @@ def start(rows):
 
 
 def ending(process):
-    output = process.communicate(timeout=200)[1]
+    output = process.communicate(timeout=90)[1]
     assert "Traceback" not in output, output
     return process.returncode, output
 
@@ -92,6 +92,6 @@ def test_workers_keep_to_one_clock_on_a_stream(start, table, tmp_path):
 
 
 def test_a_worker_that_never_starts_is_an_error(start, tmp_path):
-    before = "from adanet_keras.training import replicas; replicas.PATIENCE_SECONDS = 2"
+    before = "from adanet_keras.training import tf_config; tf_config.PATIENCE_SECONDS = 2"
     status, output = ending(*start(tmp_path / "run", before=before))
-    assert status == 2 and "not all had started" in output and not (tmp_path / "run").exists()
+    assert status == 2 and "all start within 2 s" in output and not (tmp_path / "run").exists()
