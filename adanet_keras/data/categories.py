@@ -36,7 +36,7 @@ def read_words(name: str, cells: Cells, aliases: Mapping[str, str]) -> np.ndarra
             f"A cell may hold at most {limits.MAX_CELL_LENGTH:,} characters. "
             f"Received: {longest:,} in column {name!r}"
         )
-    return np.array(words, object)[cells.codes]
+    return np.array(words, object).take(cells.codes)
 
 
 def kept_markers(cells: Cells) -> dict[str, str]:

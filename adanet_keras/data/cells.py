@@ -79,6 +79,14 @@ class Cells:
             return self.values.tobytes()
         return b"\0".join(v if isinstance(v, bytes) else repr(v).encode() for v in self.values)
 
+    def parse(self) -> None:
+        """Does ahead the long work on text, which Arrow does outside Python's lock."""
+        if self.is_text and "plain_numbers" not in vars(self):
+            # Python 3.11 has one lock for a cached property of all objects.
+            vars(self)["plain_numbers"] = Cells.plain_numbers.func(self)
+            if self.plain_numbers is None:
+                vars(self)["_encoded"] = Cells._encoded.func(self)
+
     @property
     def holds_arrays(self) -> bool:
         """Whether a cell is an image or an array rather than a single value."""

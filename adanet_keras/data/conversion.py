@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from adanet_keras.cores import on_all_cores
 from adanet_keras.data.cells import Cells
 from adanet_keras.data.columns import ROW_ID, ColumnReader, is_present, reason_to_leave_out
 from adanet_keras.data.examples import NO_GROUP, Examples
@@ -16,6 +17,8 @@ from adanet_keras.data.schema import Column, Schema, listing
 from adanet_keras.data.table import Table
 from adanet_keras.errors import InputError
 
+_ROWS_FOR_THREADS = 20_000
+
 
 class NothingToLearnError(InputError):
     """No row of a table has both a label and some weight."""
@@ -23,6 +26,7 @@ class NothingToLearnError(InputError):
 
 def infer(table: Table, options: DataOptions) -> tuple[Schema, Examples]:
     """Settles how training data is read, and reads it."""
+    _parse(table)
     reader = ColumnReader(table, options)
     if options.task == "multiclass":
         table = replace(table, labels=merge_one_hot(table.labels))
@@ -81,6 +85,7 @@ def convert(
     table: Table, schema: Schema, options: DataOptions, labelled: bool = False, split: bool = False
 ) -> Examples:
     """Reads a table as the training data was read. Rows to `split` get groups and times."""
+    _parse(table)
     reader = ColumnReader(table, options)
     labels = weights = None
     if table.positional or table.names is not None:
@@ -102,6 +107,11 @@ def convert(
     groups = _groups(table, options) if split else None
     times = _times(table, options, schema.columns) if split else None
     return _finish(Examples(features, labels, weights, groups, times, table.names), table, reader)
+
+
+def _parse(table: Table) -> None:
+    if len(table) > _ROWS_FOR_THREADS:
+        on_all_cores(Cells.parse, table.every_column)
 
 
 def _name_by_position(table: Table, schema: Schema) -> Table:

@@ -29,8 +29,8 @@ class Encoding(ABC):
     def features(self, inputs: Mapping[str, keras.KerasTensor]) -> dict[str, keras.KerasTensor]:
         """Computes the features from the raw inputs, which are keyed by column name."""
 
-    def unchanged(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Returns the features that equal their raw column, and so need no work and no copy."""
+    def shortcut(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Returns those features of these rows that NumPy gives faster than the graph does."""
         return {}
 
     def to_json(self) -> dict[str, Any]:

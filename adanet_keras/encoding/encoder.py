@@ -89,7 +89,7 @@ class Encoder:
         """Returns the features of these rows."""
         features: dict[str, np.ndarray] = {}
         for encoding in self.encodings:
-            features |= encoding.unchanged(values)
+            features |= encoding.shortcut(values)
         outputs = {name: each for name, each in self.model.output.items() if name not in features}
         if not outputs:
             return features

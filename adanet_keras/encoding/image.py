@@ -46,7 +46,7 @@ class ImageEncoding(Encoding):
             features[name] = ops.cast(ops.round(resized), "uint8")
         return features
 
-    def unchanged(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def shortcut(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         return {
             name: values[column]
             for name, column, shape in zip(self.names, self.columns, self.shapes, strict=True)

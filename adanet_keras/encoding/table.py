@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import keras
@@ -9,7 +10,9 @@ import numpy as np
 import pandas as pd
 from keras import ops
 
+from adanet_keras.cores import on_all_cores
 from adanet_keras.data.schema import Column
+from adanet_keras.encoding import bulk
 from adanet_keras.encoding.base import Encoding
 from adanet_keras.encoding.calendar import PARTS, calendar_parts
 
@@ -21,6 +24,7 @@ ROUNDING = 0.4871
 _SOFT_LIMIT = 3.0
 _HARD_LIMIT = 1e3
 _ROWS_TO_FIT = 100_000
+_ROWS_PER_BLOCK, _VALUES_PER_BLOCK = 2**16, 2**23
 _UNKNOWN = "\ufffe"  # A Unicode noncharacter, so no category is spelled like it.
 
 
@@ -42,9 +46,9 @@ class Scale:
 
     @classmethod
     def fit(cls, source: int, column: np.ndarray, most: int) -> Self:
-        known = column[~np.isnan(column)]
-        gaps = len(known) < len(column)
-        known = known[:: 1 + len(known) // _ROWS_TO_FIT] if len(known) else np.zeros(1)
+        gaps = bool(np.isnan(column).any())
+        known = column[~np.isnan(column)] if gaps else column
+        known = np.sort(known[:: 1 + len(known) // _ROWS_TO_FIT]) if len(known) else np.zeros(1)
         bottom, low, center, high, top = np.quantile(known, [0, 0.25, 0.5, 0.75, 1])
         spread = (high - low) or (top / 2 - bottom / 2) or 1.0
         values, counts = np.unique(known, return_counts=True)
@@ -56,6 +60,23 @@ class Scale:
         knots = _squash(np.clip((values - center) / spread, -_HARD_LIMIT, _HARD_LIMIT), np)
         knots = knots[np.diff(knots, prepend=-np.inf) > 1e-10]
         return cls(source, float(center), float(spread), knots.tolist(), gaps)
+
+    def apply(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the squashed values and their levels, as the graph computes them."""
+        if len(self.knots) < MOST_KNOTS // 2:
+            values, codes = bulk.distinct(column)
+            return tuple(each.take(codes) for each in self._apply(values))  # type: ignore[return-value]
+        return self._apply(column)
+
+    def _apply(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        missing = np.flatnonzero(~np.isfinite(column))
+        with np.errstate(over="ignore"):
+            scaled = (column - self.center) / self.spread
+        scaled[missing] = 0
+        squashed = _squash(scaled.clip(-_HARD_LIMIT, _HARD_LIMIT, scaled), np)
+        levels = bulk.levels(squashed, np.array(self.knots), _SOFT_LIMIT)
+        levels[missing] *= not self.gaps
+        return squashed, levels
 
 
 @dataclass(frozen=True)
@@ -84,11 +105,10 @@ class TableEncoding(Encoding):
         most = int(np.clip(MOST_KNOTS_IN_ALL // (1 + len(numbers)), 16, MOST_KNOTS))
         scales = [Scale.fit(source, values[name], most) for source, name in enumerate(numbers)]
         for index, name in enumerate(dates):
-            parts = ops.convert_to_numpy(calendar_parts(ops.convert_to_tensor(values[name])))
-            first = len(numbers) + index * len(PARTS)
+            parts, first = _parts(values[name]), len(numbers) + index * len(PARTS)
             # A day may mean something of its own, such as a holiday, so the moment is finer.
-            days = Scale.fit(first, parts[:, 0], 4 * most)
-            others = (Scale.fit(first + i, parts[:, i], most) for i in range(1, len(PARTS)))
+            days = Scale.fit(first, parts[0], 4 * most)
+            others = (Scale.fit(first + i, parts[i], most) for i in range(1, len(PARTS)))
             scales += [days, *(scale for scale in others if len(scale.knots) > 1)]
         return cls(numbers, dates, scales, {name: _vocabulary(values[name]) for name in categories})
 
@@ -106,6 +126,41 @@ class TableEncoding(Encoding):
         if self.vocabularies:
             levels.append(self._encode_categories(inputs))
         return features | {"levels": joined(levels)}
+
+    def shortcut(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        rows, flags = len(next(iter(values.values()))), sum(scale.gaps for scale in self.scales)
+        numbers = np.empty((rows, len(self.scales) + flags), np.float32)
+        levels = np.empty((rows, len(self.sizes)), np.float32)
+        step = min(_ROWS_PER_BLOCK, 1 + _VALUES_PER_BLOCK // levels.shape[1])
+
+        def fill(start: int) -> None:
+            part = slice(start, start + step)
+            blocks = self._columns({name: column[part] for name, column in values.items()})
+            for matrix, block in zip((numbers, levels), blocks, strict=True):
+                if block:
+                    matrix[part] = np.array(block, np.float32).T
+
+        on_all_cores(fill, range(0, rows, step))
+        return ({"numbers": numbers} if self.scales else {}) | {"levels": levels}
+
+    def _columns(self, values: Mapping[str, np.ndarray]) -> tuple[list[Any], list[Any]]:
+        """Returns the columns of `numbers` and of `levels`."""
+        raw = [values[name] for name in self.numbers]
+        raw += [part for name in self.dates for part in _parts(values[name])]
+        pairs = [scale.apply(raw[scale.source]) for scale in self.scales]
+        flags = [~np.isfinite(raw[scale.source]) for scale in self.scales if scale.gaps]
+        levels = [levels for _, levels in pairs]
+        for name, known in self._levels.items():
+            words, codes = bulk.distinct(values[name])
+            levels.append(np.array([known.get(word, 0) for word in words], np.float32).take(codes))
+        return [squashed for squashed, _ in pairs] + flags, levels
+
+    @cached_property
+    def _levels(self) -> dict[str, dict[str, int]]:
+        return {
+            name: {word: level for level, word in enumerate(vocabulary, 1)}
+            for name, vocabulary in self.vocabularies.items()
+        }
 
     def _encode_numbers(self, inputs: Mapping[str, keras.KerasTensor]) -> tuple[Any, Any]:
         blocks = [ops.stack([inputs[n] for n in self.numbers], axis=1)] if self.numbers else []
@@ -167,9 +222,16 @@ def _squash(scaled: Any, library: Any) -> Any:
     return scaled / library.sqrt(1 + library.square(scaled / _SOFT_LIMIT))
 
 
+def _parts(dates: np.ndarray) -> np.ndarray:
+    """Returns [len(PARTS), rows]."""
+    moments, codes = bulk.distinct(dates)
+    return ops.convert_to_numpy(calendar_parts(ops.convert_to_tensor(moments))).T.take(codes, 1)
+
+
 def _vocabulary(column: np.ndarray) -> list[str]:
     """Leaves out categories seen once: they teach the model what an unseen one means."""
-    codes, words = pd.factorize(column, sort=True)
-    counts = np.bincount(codes)
+    spellings, codes = bulk.distinct(column)
+    merged, words = pd.factorize(spellings, sort=True)
+    counts = np.bincount(merged, np.bincount(codes))
     order = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
     return [words[i] for i in order if counts[i] > 1 and words[i] != _UNKNOWN]

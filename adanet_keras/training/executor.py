@@ -1,11 +1,11 @@
 """Where jobs run. This is the one seam between the search and the machines."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 
+from adanet_keras.cores import usable_cores
 from adanet_keras.subnetworks.sample import Sample
 from adanet_keras.training.replicas import Replicas
 from adanet_keras.training.trainer import Fit, Job, Trainer
@@ -61,9 +61,3 @@ class DataParallel(Executor):
             return done
 
         yield submit
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

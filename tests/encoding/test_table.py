@@ -2,7 +2,8 @@ import json
 
 import numpy as np
 import pandas as pd
-from hypothesis import given
+import tensorflow as tf
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from keras import ops
 
@@ -44,6 +45,33 @@ def test_any_numbers_give_bounded_features_in_their_own_order(column):
     np.testing.assert_array_equal(codes[:, 0] == 0, ~known)
     order = np.argsort(values["a"][known])
     assert (np.diff(features["levels"][known, 0][order]) >= 0).all()
+
+
+@given(st.integers(0, 10**6), st.sampled_from([3, 300, 20_000]))
+@settings(max_examples=12)
+def test_the_shortcut_gives_the_graphs_features(seed, rows):
+    random = np.random.default_rng(seed)
+
+    def draw():
+        gaps = np.where(random.random(rows) < 0.1, np.nan, 1)
+        dates = random.integers(0, 10**9, rows)
+        return {
+            "smooth": random.standard_cauchy(rows),
+            "spiky": np.maximum(0, random.lognormal(0, 5, rows) - 1) * gaps,
+            "few": random.integers(0, 5, rows) * gaps,
+            "day": np.where(gaps == 1, dates, MISSING_DATE),
+            "word": np.array([f"w{each}" for each in random.zipf(2, rows)], object),
+        }
+
+    kinds = {"day": "date", "word": "category"}
+    values, later = draw(), draw()
+    later["smooth"][0] = np.nan
+    schema = Schema(tuple(Column(name, kinds.get(name, "number")) for name in values), ())
+    encoder = Encoder.fit(schema, values)
+    for each in (values, later):
+        graph = encoder.model({name: tf.constant(column) for name, column in each.items()})
+        for name, feature in encoder.encode(each).items():
+            np.testing.assert_allclose(feature, graph[name], atol=2e-4)
 
 
 def test_levels_interpolate_between_the_values_seen():
