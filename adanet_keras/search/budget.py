@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from adanet_keras.records import IterationReport
 from adanet_keras.search.plan import Plan
+from adanet_keras.subnetworks.pace import cost
 
 _SHORTEST_ITERATION = 0.5
 
@@ -40,6 +41,9 @@ class Budget:
             return "the iteration limit is reached"
         if self.deadline - self.now() < _SHORTEST_ITERATION:
             return "the time is up"
+        spent = sum(cost(report) for iteration in history for report in iteration.candidates)
+        if spent > habits.effort and not (config.max_iterations or config.time_limit):
+            return "this many rows are worth no more by default; a time limit searches on"
         if len(history) <= habits.patience:
             return None
         recent = history[-habits.patience :]

@@ -1,6 +1,7 @@
 """The parts of a search, put together from the user's choices and the generator's habits."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -103,7 +104,10 @@ class Plan:
         strategies = parts.strategies or [_STRATEGIES[name] for name in habits.strategy]
         if source:
             generator = Replay(generator, source.iterations, bool(config.distillation))
-            strategies, habits = [All()], replace(habits, patience=len(source.iterations))
+            strategies, habits = (
+                [All()],
+                replace(habits, patience=len(source.iterations), effort=math.inf),
+            )
         if config.iteration_steps or config.distillation:
             generator = Overridden(generator, config.iteration_steps, config.distillation)
         scorer = Scorer(head, encoder.schema.targets, parts.metrics)

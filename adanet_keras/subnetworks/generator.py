@@ -1,5 +1,6 @@
 """What proposes candidates, and what it is told about the search so far."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -53,6 +54,8 @@ class Habits:
         nonnegative: Whether mixture weights stay at or above zero.
         tolerance: The share by which F must fall for a candidate to be kept.
         patience: The search stops after this many iterations in a row that keep no candidate.
+        effort: With no limit given, it also stops once its candidates have cost this much, in the
+            operations of `pace.cost`.
     """
 
     folds: int = 1
@@ -63,6 +66,7 @@ class Habits:
     nonnegative: bool = True
     tolerance: float = 1e-4
     patience: int = 2
+    effort: float = math.inf
 
 
 class Generator(ABC):

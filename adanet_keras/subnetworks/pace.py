@@ -3,12 +3,24 @@
 from dataclasses import dataclass
 from typing import Self
 
+from adanet_keras.records import CandidateReport
 from adanet_keras.subnetworks.generator import SearchState
 
 # Until something has been measured: multiply-adds a second on one core, and the seconds that a
 # candidate spends outside its steps. A wrong guess costs little, since folds keep to a deadline.
 _FIRST_RATE = 6e10
 _FIRST_OVERHEAD = 0.7
+_EFFORT_A_ROW, _FEWEST_ROWS = 7e8, 1000
+
+
+def cost(report: CandidateReport) -> float:
+    """Returns a candidate's operations, with its tracing. Unlike seconds, they never vary."""
+    return report.steps * report.settings.get("operations", 0) + _FIRST_RATE * _FIRST_OVERHEAD
+
+
+def effort(rows: int) -> float:
+    """Returns the cost that a search without limits may spend on this many rows."""
+    return _EFFORT_A_ROW * max(rows, _FEWEST_ROWS)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from adanet_keras.encoding import Encoder
 from adanet_keras.subnetworks.builder import Builder
 from adanet_keras.subnetworks.generator import Generator, Habits, SearchState
-from adanet_keras.subnetworks.pace import Pace
+from adanet_keras.subnetworks.pace import Pace, effort
 from adanet_keras.subnetworks.sample import Sample
 from adanet_keras.subnetworks.stock import StockNetwork
 from adanet_keras.subnetworks.table.moves import overfits
@@ -36,6 +36,7 @@ class Shortlist(Generator):
             strategy=("grow", "all"),
             tolerance=max(1 / rows, 1e-4 if time_limit else 5e-3),
             patience=4 if time_limit else 1,
+            effort=effort(rows),
         )
 
     def generate(self, state: SearchState) -> Sequence[Builder]:

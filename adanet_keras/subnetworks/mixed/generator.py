@@ -53,6 +53,7 @@ class Turns(Generator):
             folds=min(habits.folds for habits in each),
             tolerance=min(habits.tolerance for habits in each),
             patience=sum(habits.patience for habits in each),
+            effort=sum(habits.effort for habits in each),
         )
 
     def generate(self, state: SearchState) -> Sequence[Builder]:

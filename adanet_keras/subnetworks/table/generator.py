@@ -12,7 +12,7 @@ from adanet_keras.errors import InputError
 from adanet_keras.records import CandidateReport
 from adanet_keras.subnetworks.builder import Builder
 from adanet_keras.subnetworks.generator import Generator, Habits, SearchState
-from adanet_keras.subnetworks.pace import Pace
+from adanet_keras.subnetworks.pace import Pace, effort
 from adanet_keras.subnetworks.table import moves
 from adanet_keras.subnetworks.table.expansions import Expansions
 from adanet_keras.subnetworks.table.log_link import LogLink
@@ -53,6 +53,7 @@ class TableGenerator(Generator):
             # A useless member lowers F by about 1 / rows of itself, by chance.
             tolerance=max(1 / rows, 1e-4 if time_limit else 2e-3),
             patience=8 if time_limit else 2,
+            effort=effort(rows),
         )
 
     def generate(self, state: SearchState) -> Sequence[Builder]:
@@ -76,7 +77,8 @@ def allowances(state: SearchState) -> list[float]:
     """Returns the work that each of this iteration's candidates may do."""
     done = len(state.history)
     if state.seconds_left is None:
-        return [_OPENING_WORK * _GROWTH[min(done, len(_GROWTH) - 1)]] * 2
+        work = _OPENING_WORK * _GROWTH[min(done, len(_GROWTH) - 1)]
+        return [min(work, effort(state.sample.folds[0].size) / 6)] * 2
     pace = Pace.measure(state)
     count = max(2, -(-state.workers // 2))
     left = state.seconds_left * min(state.workers, count * len(state.sample.folds))
