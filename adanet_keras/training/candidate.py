@@ -32,15 +32,21 @@ class Candidate:
     fits: dict[int, Fit] = field(default_factory=dict)
     dropped: str | None = None
     member: Member | None = None
+    _early: dict[int, Fit] = field(default_factory=dict)
 
     def record(self, fold: int, fit: Fit, sample: Sample, may_screen: bool) -> None:
-        """Takes a fold's result, and drops the candidate if it shows no hope."""
-        self.fits[fold] = fit
+        """Takes a fold's result, and drops the candidate if it shows no hope.
+
+        Folds are judged in order, so that it does not matter which of them ends first.
+        """
+        self._early[fold] = fit
         screened = may_screen and self.builder.recipe.screen and sample.bias is not None
-        if fit.best is None or not np.isfinite(fit.held_out_logits).all():
-            self.dropped = "diverged: its loss is not finite"
-        elif screened and fold == 0 and len(self.seeds) > 1 and not _promises(fit, sample):
-            self.dropped = "no help to the ensemble on the first fold"
+        while not self.dropped and (fold := len(self.fits)) in self._early:
+            fit = self.fits[fold] = self._early.pop(fold)
+            if fit.best is None or not np.isfinite(fit.held_out_logits).all():
+                self.dropped = "diverged: its loss is not finite"
+            elif screened and fold == 0 and len(self.seeds) > 1 and not _promises(fit, sample):
+                self.dropped = "no help to the ensemble on the first fold"
 
     def freeze(self, sample: Sample, measure: Measure) -> None:
         """Merges the folds into `member`."""

@@ -29,7 +29,7 @@ def train_folds(
     now = executor.replicas.now
     cutoff = deadline + _GRACE_SECONDS + _GRACE_SHARE * max(0, deadline - now())
     with executor.session(sample) as submit:
-        while waiting or running:
+        while waiting or not all(candidate.dropped for candidate, _ in running.values()):
             while len(running) < executor.workers and (task := _next(waiting, running)):
                 candidate, fold = task
                 seconds = (deadline - now()) * _share(task, waiting, running, executor.workers)
@@ -48,11 +48,11 @@ def train_folds(
 
 
 def _next(waiting: list[Task], running: dict[Future[Fit], Task]) -> Task | None:
-    """Picks a fold. The rest of a candidate wait for its first, which may show it is hopeless.
+    """Picks a fold. A candidate's first may show it is hopeless, so the rest wait if others can go.
 
     A candidate that no other worker has comes first, since sharing one costs a second trace.
     """
-    ready = [task for task in waiting if task[1] == 0 or 0 in task[0].fits]
+    ready = [task for task in waiting if task[1] == 0 or 0 in task[0].fits] or waiting
     busy = [candidate.name for candidate, _ in running.values()]
     return min(ready, key=lambda task: busy.count(task[0].name), default=None)
 
