@@ -166,7 +166,7 @@ def _size(builder: Builder, state: SearchState) -> int | None:
     """Counts a network's parameters as a member, or gives None if it reads other members."""
     sample = state.sample
     model = builder.build(BuildContext(sample, sample.folds[0], 0))
-    if any(tensor.name not in sample.encoder.model.output for tensor in model.inputs):
+    if any(tensor.name not in sample.encoder.specs for tensor in model.inputs):
         return None
     return int(builder.merge([model], BuildContext(sample, sample.folds[0], 0)).count_params())
 

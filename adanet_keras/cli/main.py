@@ -9,12 +9,14 @@ from absl import flags as absl_flags
 
 from adanet_keras.cli.commands import COMMANDS
 from adanet_keras.cli.flags import define_flags, given
+from adanet_keras.cli.startup import spare_addresses
 from adanet_keras.errors import InputError
 
 _HELP = {"--help", "-h", "-help", "--helpshort", "--helpfull"}
 
 
 def run() -> None:
+    spare_addresses()
     sys.exit(main(sys.argv[1:]))
 
 

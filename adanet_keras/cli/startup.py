@@ -1,10 +1,23 @@
-"""Starts TensorFlow without its noise."""
+"""Prepares the binary's process, and starts TensorFlow without its noise."""
 
+import ctypes
 import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
+
+
+def spare_addresses() -> None:
+    """Under `ulimit -v`, stops Arrow and glibc from reserving 1.7 GB that they never use."""
+    with suppress(ImportError, AttributeError):  # Other systems lack the limit or `mallopt`.
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
 
 def import_tensorflow(one_thread_an_op: bool = False) -> None:

@@ -30,7 +30,7 @@ class Encoding(ABC):
         """Computes the features from the raw inputs, which are keyed by column name."""
 
     def shortcut(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Returns those features of these rows that NumPy gives faster than the graph does."""
+        """Returns these rows' features if NumPy gives them faster than the graph, or else none."""
         return {}
 
     def to_json(self) -> dict[str, Any]:

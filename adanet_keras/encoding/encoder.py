@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from adanet_keras.data.schema import Column, Schema
+from adanet_keras.data.schema import KINDS, Column, Schema
 from adanet_keras.encoding.base import Encoding
 from adanet_keras.encoding.image import ImageEncoding
 from adanet_keras.encoding.table import TableEncoding
@@ -64,12 +64,13 @@ class Encoder:
             )
         return encoding
 
-    def inputs(self) -> dict[str, keras.KerasTensor]:
-        """Returns a new Input for each column, keyed by the column's own name."""
+    def inputs(self, kinds: Sequence[str] = KINDS) -> dict[str, keras.KerasTensor]:
+        """Returns a new Input for each column of these kinds, keyed by the column's own name."""
         names = input_names([column.name for column in self.schema.columns])
         return {
             column.name: keras.Input(_raw_shape(column), dtype=_RAW_DTYPES[column.kind], name=name)
             for column, name in zip(self.schema.columns, names, strict=True)
+            if column.kind in kinds
         }
 
     def features(self, inputs: Mapping[str, keras.KerasTensor]) -> dict[str, keras.KerasTensor]:
@@ -80,32 +81,40 @@ class Encoder:
         }
 
     @cached_property
-    def model(self) -> keras.Model:
-        """Maps raw inputs to every feature."""
-        inputs = self.inputs()
-        return raw_model(inputs, self.features(inputs), "encoder")
+    def specs(self) -> dict[str, tf.TensorSpec]:
+        """The shape and type of one row of each feature."""
+        row = {column.name: _blank(column) for column in self.schema.columns}
+        return {name: tf.TensorSpec(x.shape[1:], x.dtype) for name, x in self.encode(row).items()}
 
     def encode(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Returns the features of these rows."""
         features: dict[str, np.ndarray] = {}
         for encoding in self.encodings:
-            features |= encoding.shortcut(values)
-        outputs = {name: each for name, each in self.model.output.items() if name not in features}
-        if not outputs:
-            return features
-        model = raw_model(self.model.input, outputs, "encoder") if features else self.model
-        rows = len(next(iter(values.values())))
-        shapes = [column.shape for column in self.schema.columns]
-        shapes += [output.shape[1:] for output in outputs.values()]
+            features |= encoding.shortcut(values) or self._by_graph(encoding, values)
+        return features
+
+    def _by_graph(
+        self, encoding: Encoding, values: Mapping[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        if encoding.name not in self._graphs:
+            inputs = self.inputs(encoding.kinds)
+            self._graphs[encoding.name] = raw_model(inputs, encoding.features(inputs), "encoder")
+        model = self._graphs[encoding.name]
+        columns = {name: values[name] for name in model.input}
+        rows = len(next(iter(columns.values())))
+        shapes = [each.shape[1:] for each in (*columns.values(), *model.outputs)]
         step = max(1, _VALUES_PER_CALL // sum(map(math.prod, shapes)))
-        for name, output in outputs.items():
-            features[name] = np.empty((rows, *output.shape[1:]), output.dtype)
+        features = {k: np.empty((rows, *t.shape[1:]), t.dtype) for k, t in model.output.items()}
         for start in range(0, rows, step):
             part = slice(start, start + step)
-            raw = {name: tf.constant(column[part]) for name, column in values.items()}
+            raw = {name: tf.constant(column[part]) for name, column in columns.items()}
             for name, feature in model(raw).items():
                 features[name][part] = feature
         return features
+
+    @cached_property
+    def _graphs(self) -> dict[str, keras.Model]:
+        return {}
 
     def to_json(self) -> dict[str, Any]:
         encodings = {encoding.name: encoding.to_json() for encoding in self.encodings}
@@ -116,6 +125,11 @@ class Encoder:
         known = {encoding.name: encoding for encoding in ENCODINGS}
         encodings = [known[name].from_json(each) for name, each in stored["encodings"].items()]
         return cls(Schema.from_json(stored["schema"]), tuple(encodings))
+
+
+def _blank(column: Column) -> np.ndarray:
+    dtype = _RAW_DTYPES[column.kind]
+    return np.array([""], object) if dtype == "string" else np.zeros((1, *column.shape), dtype)
 
 
 def _raw_shape(column: Column) -> tuple[int | None, ...]:

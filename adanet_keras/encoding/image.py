@@ -47,8 +47,6 @@ class ImageEncoding(Encoding):
         return features
 
     def shortcut(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return {
-            name: values[column]
-            for name, column, shape in zip(self.names, self.columns, self.shapes, strict=True)
-            if values[column].shape[1:] == tuple(shape)
-        }
+        images = [values[column] for column in self.columns]
+        fitting = [each.shape[1:] for each in images] == list(map(tuple, self.shapes))
+        return dict(zip(self.names, images, strict=True)) if fitting else {}

@@ -1,5 +1,6 @@
 """How a model does on labelled rows: its scores, its errors and the columns that it leans on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ _FEWEST_ROWS_TO_SHUFFLE = 200
 _SHUFFLES = 3
 # Rows to predict over all columns and shuffles, which keeps a wide table's report quick.
 _PREDICTIONS = 200_000
+# More columns than this are first shuffled in as many groups, and those that matter most go on.
+_MOST_COLUMNS, _KEPT_GROUPS = 100, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +57,15 @@ def _importance(
         logits = predictor.logits(replace(rows, features=rows.features | changed))
         return float(np.average(scorer.head.loss(logits, rows.labels), weights=rows.weights))
 
-    intact, importance = max(loss({}), 1e-12), {}
-    for name, values in rows.features.items():
-        shuffles = (values[random.permutation(len(rows))] for _ in range(_SHUFFLES))
-        rises = [loss({name: shuffled}) / intact - 1 for shuffled in shuffles]
-        importance[name] = float(np.mean(rises)), float(np.std(rises))
+    def rise(names: Sequence[str]) -> float:
+        order = random.permutation(len(rows))
+        return loss({name: rows.features[name][order] for name in names}) / intact - 1
+
+    intact, names = max(loss({}), 1e-12), list(rows.features)
+    while len(names) > _MOST_COLUMNS:
+        count = min(_MOST_COLUMNS, len(names) // 2)
+        groups = sorted((names[first::count] for first in range(count)), key=rise, reverse=True)
+        names = [name for group in groups[:_KEPT_GROUPS] for name in group]
+    rises = {name: [rise([name]) for _ in range(_SHUFFLES)] for name in names}
+    importance = {name: (float(np.mean(r)), float(np.std(r))) for name, r in rises.items()}
     return dict(sorted(importance.items(), key=lambda item: -item[1][0]))

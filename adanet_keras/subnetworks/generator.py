@@ -1,10 +1,10 @@
 """What proposes candidates, and what it is told about the search so far."""
 
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from time import monotonic
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class SearchState:
     seconds_left: float | None
     workers: int
     random: np.random.Generator
-    now: Callable[[], float] = time.monotonic
+    now: Callable[[], float] = field(default_factory=lambda: monotonic)
 
     @property
     def members(self) -> list[Member]:

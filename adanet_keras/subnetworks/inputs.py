@@ -36,7 +36,7 @@ def dense_input(context: BuildContext) -> Any:
 
 def arrays(context: BuildContext) -> list[str]:
     """Returns the names of the features that hold an image or a tensor."""
-    return [name for name in context.encoder.model.output if name.startswith(("image", "tensor"))]
+    return [name for name in context.encoder.specs if name.startswith(("image", "tensor"))]
 
 
 def array_input(context: BuildContext, feature: str, pixels: float = 1) -> Any:

@@ -44,7 +44,7 @@ class Sample:
 
     def with_ensemble(self, members: Sequence[Member], bias: np.ndarray) -> Self:
         """Returns the sample for the next iteration, without the outputs of members that left."""
-        wanted = {*self.encoder.model.output, *(name for m in members for name in m.outputs)}
+        wanted = {*self.encoder.specs, *(name for m in members for name in m.outputs)}
         features = {name: each for name, each in self.features.items() if name in wanted}
         return replace(self, features=features, members={m.name: m for m in members}, bias=bias)
 
@@ -87,7 +87,7 @@ class Sample:
         if name not in self.features:
             owner = next((m for m in self.members.values() if name in m.outputs), None)
             if owner is None:
-                known = [*self.encoder.model.output]
+                known = [*self.encoder.specs]
                 known += [output for member in self.members.values() for output in member.outputs]
                 raise InputError(f"A feature must be one of {known}. Received: {name!r}")
             return self.output(owner, name)

@@ -29,7 +29,7 @@ class Shortlist(Generator):
         """Returns networks with distinct names and the epochs that suit them, best bets first."""
 
     def habits(self, encoder: Encoder, rows: int, time_limit: float | None) -> Habits:
-        values = rows * sum(np.prod(each.shape[1:]) for each in encoder.model.output.values())
+        values = rows * sum(spec.shape.num_elements() for spec in encoder.specs.values())
         affordable = values <= _VALUES_A_SECOND * (time_limit or 60) and (time_limit or 60) >= 8
         return Habits(
             folds=5 if affordable else 1,

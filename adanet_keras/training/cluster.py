@@ -55,8 +55,8 @@ class Cluster(Executor):
 
     @contextmanager
     def session(self, sample: Sample) -> Iterator[Submit]:
-        features = {name: sample.features[name] for name in sample.encoder.model.output}
-        # A new Encoder, without the Keras model that the old one has cached.
+        features = {name: sample.features[name] for name in sample.encoder.specs}
+        # A new Encoder, without the Keras models that the old one has cached.
         data = replace(sample, encoder=replace(sample.encoder), features=features, members={})
         with self._reaching():
             sent_data = self._send("", data)

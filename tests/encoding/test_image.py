@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from adanet_keras.data.schema import Column, Schema
-from adanet_keras.encoding import Encoder
+from adanet_keras.encoding import Encoder, ImageEncoding
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 12, 10, 3), np.uint8)
 COLUMNS = (Column("photo/1", "image", (12, 10, 3)), Column("size", "number"))
@@ -18,7 +18,7 @@ def test_training_images_are_not_copied_and_the_graph_agrees():
     features = ENCODER.encode(VALUES)
     assert features["image"] is PIXELS
     assert set(features) == {"image", "numbers", "levels"}
-    np.testing.assert_array_equal(ENCODER.model(VALUES)["image"], PIXELS)
+    np.testing.assert_array_equal(ENCODER.find(ImageEncoding).features(VALUES)["image"], PIXELS)
 
 
 @settings(max_examples=8)

@@ -1,5 +1,6 @@
 import json
 
+import keras
 import numpy as np
 import pandas as pd
 import tensorflow as tf
@@ -68,8 +69,10 @@ def test_the_shortcut_gives_the_graphs_features(seed, rows):
     later["smooth"][0] = np.nan
     schema = Schema(tuple(Column(name, kinds.get(name, "number")) for name in values), ())
     encoder = Encoder.fit(schema, values)
+    inputs = encoder.inputs()
+    model = keras.Model(inputs, encoder.features(inputs))
     for each in (values, later):
-        graph = encoder.model({name: tf.constant(column) for name, column in each.items()})
+        graph = model({name: tf.constant(column) for name, column in each.items()})
         for name, feature in encoder.encode(each).items():
             np.testing.assert_allclose(feature, graph[name], atol=2e-4)
 

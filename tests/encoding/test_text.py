@@ -86,8 +86,10 @@ def test_the_memory_of_the_bags_is_bounded(monkeypatch):
 def test_it_survives_json_keras_and_saved_model(encoder, tmp_path):
     expected, raw = encode(encoder, TEXTS), {"note": tf.constant(TEXTS)}
     restored = Encoder.from_json(json.loads(json.dumps(encoder.to_json())))
-    encoder.model.save(tmp_path / "encoder.keras")
-    encoder.model.export(tmp_path / "saved", verbose=False)
+    inputs = encoder.inputs()
+    model = keras.Model(inputs, encoder.features(inputs))
+    model.save(tmp_path / "encoder.keras")
+    model.export(tmp_path / "saved", verbose=False)
     for features in (
         encode(restored, TEXTS),
         keras.saving.load_model(tmp_path / "encoder.keras")(raw),

@@ -21,7 +21,7 @@ def test_any_number_of_rows_gives_what_the_plain_model_gives(trained, table, row
 
 
 def test_a_long_file_is_predicted_in_chunks_and_in_order(trained, table, tmp_path, monkeypatch):
-    monkeypatch.setattr("adanet_keras.data.sources.files._CHUNK_ROWS", 1000)
+    monkeypatch.setattr("adanet_keras.data.sources.files._CHUNK_CELLS", 1000)
     rows = table("amount", 300)
     rows.iloc[np.arange(3000) % 300].to_parquet(tmp_path / "long.parquet", index=False)
     first = next(trained("amount").predict_frames(tmp_path / "long.parquet"))

@@ -30,10 +30,10 @@ def whole_model(ensemble: Ensemble, member_logits: bool) -> keras.Model:
 
 def core_model(ensemble: Ensemble, member_logits: bool) -> keras.Model:
     """Maps the features that members read to `probabilities`, or to a `standardized` value."""
-    features, targets = ensemble.encoder.model.output, ensemble.encoder.schema.targets
+    features, targets = ensemble.encoder.specs, ensemble.encoder.schema.targets
     read = [name for name in features if any(name in m.reads for m in ensemble.members)]
     inputs = {
-        name: keras.Input(features[name].shape[1:], dtype=features[name].dtype, name=name)
+        name: keras.Input(features[name].shape, dtype=features[name].dtype.name, name=name)
         for name in read or list(features)[:1]
     }
     tensors = ensemble.member_outputs(inputs)
