@@ -130,6 +130,11 @@ class Config(DataOptions):
             raise InputError(f"An option must be one of {', '.join(known)}. Received: {unknown}")
         return dataclasses.replace(self, **options)
 
+    def inheriting(self, stored: dict[str, Any]) -> Self:
+        """Returns a copy that has a run's stored options wherever this one has the default."""
+        unset = [f.name for f in dataclasses.fields(self) if getattr(self, f.name) == f.default]
+        return self.updated({name: stored[name] for name in unset if name in stored})
+
     def check_generator(self, name: str) -> None:
         """Refuses the options that this generator would ignore."""
         for each in dataclasses.fields(self):

@@ -1,6 +1,5 @@
 """The Python front: train, evaluate and predict with one object and one directory."""
 
-import dataclasses
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -125,7 +124,7 @@ class Estimator:
         """
         config = self.config
         if self._continues:
-            config, label = self._inheriting(self._stored_options), self._label(data, label)
+            config, label = self._continuing, self._label(data, label)
         session = Session(config.updated(options))
         self._search(session, session.read(data, label, sample_weight, validation), listeners)
         return self
@@ -211,7 +210,7 @@ class Estimator:
             data: The data that the ensemble was trained on.
             test: Labelled data that neither has seen, on which to measure the cost in accuracy.
         """
-        config = self._inheriting(self._stored_options)
+        config = self._continuing
         kept = [*self.run.reading, "seed", "workers", "mirrored", "stream_above", "eager", "quiet"]
         options = {name: getattr(config, name) for name in kept}
         session = Session(Config(time_limit=time_limit, max_iterations=1, **options))
@@ -275,18 +274,13 @@ class Estimator:
 
     @cached_property
     def _reading(self) -> Config:
-        return self._inheriting({k: v for k, v in self.run.reading.items() if k not in _PER_FILE})
+        return self.config.inheriting(
+            {k: v for k, v in self.run.reading.items() if k not in _PER_FILE}
+        )
 
     @property
-    def _stored_options(self) -> dict[str, Any]:
-        options = {each.name for each in dataclasses.fields(Config)}
-        return {k: v for k, v in (self.run.reading | self.run.settings).items() if k in options}
-
-    def _inheriting(self, stored: dict[str, Any]) -> Config:
-        """Returns the options, with these of the run wherever none is given now."""
-        unset = Config()
-        left = {k: v for k, v in stored.items() if getattr(self.config, k) == getattr(unset, k)}
-        return self.config.updated(left)
+    def _continuing(self) -> Config:
+        return self.config.inheriting(self.run.reading | self.run.settings)
 
     def _label(self, data: Any, given: Any) -> Any:
         """Returns the run's label columns if none is given and the data may hold them."""

@@ -82,10 +82,10 @@ class Cells:
     def parse(self) -> None:
         """Does ahead the long work on text, which Arrow does outside Python's lock."""
         if self.is_text and "plain_numbers" not in vars(self):
-            # Python 3.11 has one lock for a cached property of all objects.
-            vars(self)["plain_numbers"] = Cells.plain_numbers.func(self)
+            # Reading the cached properties would wait for one lock that Python 3.11 has for all.
+            self.plain_numbers = self.cast(pa.float64())
             if self.plain_numbers is None:
-                vars(self)["_encoded"] = Cells._encoded.func(self)
+                self._encoded = _dictionary(self.values)
 
     @property
     def holds_arrays(self) -> bool:
@@ -101,10 +101,7 @@ class Cells:
     @cached_property
     def _encoded(self) -> tuple[Any, np.ndarray]:
         if self.is_text:
-            encoded = pc.dictionary_encode(self.values, null_encoding="encode")
-            if isinstance(encoded, pa.ChunkedArray):
-                encoded = encoded.combine_chunks()
-            return encoded.dictionary, encoded.indices.to_numpy()
+            return _dictionary(self.values)
         if self.values.dtype == object and (len(self) <= FEW_ROWS or self.typed_numbers is None):
             return self.values, np.arange(len(self))
         codes, distinct = pd.factorize(self.values, use_na_sentinel=False)
@@ -220,6 +217,13 @@ def to_cells(values: Any, declared: str | None = None) -> Cells:
     if values.dtype.kind not in "biufM":
         return _from_objects(values.astype(object, copy=False), declared)
     return Cells(values.astype(values.dtype.newbyteorder("="), copy=False), declared)
+
+
+def _dictionary(strings: Any) -> tuple[pa.Array, np.ndarray]:
+    encoded = pc.dictionary_encode(strings, null_encoding="encode")
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return encoded.dictionary, encoded.indices.to_numpy()
 
 
 def _from_objects(values: np.ndarray, declared: str | None) -> Cells:

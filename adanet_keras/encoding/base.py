@@ -22,8 +22,10 @@ class Encoding(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, columns: Sequence[Column], values: Mapping[str, np.ndarray]) -> Self:
-        """Learns scales and vocabularies from the columns of this encoding's kinds."""
+    def fit(
+        cls, columns: Sequence[Column], values: Mapping[str, np.ndarray], seconds: float
+    ) -> Self:
+        """Learns scales and vocabularies from this encoding's columns, for a run of `seconds`."""
 
     @abstractmethod
     def features(self, inputs: Mapping[str, keras.KerasTensor]) -> dict[str, keras.KerasTensor]:

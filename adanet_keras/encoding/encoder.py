@@ -12,6 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from adanet_keras.cores import on_all_cores
 from adanet_keras.data.schema import KINDS, Column, Schema
 from adanet_keras.encoding.base import Encoding
 from adanet_keras.encoding.image import ImageEncoding
@@ -30,7 +31,7 @@ _RAW_DTYPES = {
     "image": "uint8",
     "tensor": "float32",
 }
-_VALUES_PER_CALL = 2**22
+_VALUES_PER_CALL = 2**20
 
 E = TypeVar("E", bound=Encoding)
 
@@ -43,11 +44,13 @@ class Encoder:
     encodings: tuple[Encoding, ...]
 
     @classmethod
-    def fit(cls, schema: Schema, values: Mapping[str, np.ndarray]) -> Self:
+    def fit(
+        cls, schema: Schema, values: Mapping[str, np.ndarray], time_limit: float | None = None
+    ) -> Self:
         encodings = []
         for encoding in ENCODINGS:
             if columns := [column for column in schema.columns if column.kind in encoding.kinds]:
-                encodings.append(encoding.fit(columns, values))
+                encodings.append(encoding.fit(columns, values, time_limit or math.inf))
         return cls(schema, tuple(encodings))
 
     def find(self, kind: type[E]) -> E | None:
@@ -105,11 +108,14 @@ class Encoder:
         shapes = [each.shape[1:] for each in (*columns.values(), *model.outputs)]
         step = max(1, _VALUES_PER_CALL // sum(map(math.prod, shapes)))
         features = {k: np.empty((rows, *t.shape[1:]), t.dtype) for k, t in model.output.items()}
-        for start in range(0, rows, step):
+
+        def fill(start: int) -> None:
             part = slice(start, start + step)
             raw = {name: tf.constant(column[part]) for name, column in columns.items()}
             for name, feature in model(raw).items():
                 features[name][part] = feature
+
+        on_all_cores(fill, range(0, rows, step))
         return features
 
     @cached_property

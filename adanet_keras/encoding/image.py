@@ -29,7 +29,9 @@ class ImageEncoding(Encoding):
     shapes: Sequence[Sequence[int]]
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], values: Mapping[str, np.ndarray]) -> Self:
+    def fit(
+        cls, columns: Sequence[Column], values: Mapping[str, np.ndarray], seconds: float
+    ) -> Self:
         return cls([column.name for column in columns], [list(column.shape) for column in columns])
 
     @property

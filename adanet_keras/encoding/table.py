@@ -65,7 +65,8 @@ class Scale:
         """Returns the squashed values and their levels, as the graph computes them."""
         if len(self.knots) < MOST_KNOTS // 2:
             values, codes = bulk.distinct(column)
-            return tuple(each.take(codes) for each in self._apply(values))  # type: ignore[return-value]
+            squashed, levels = self._apply(values)
+            return squashed.take(codes), levels.take(codes)
         return self._apply(column)
 
     def _apply(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +101,9 @@ class TableEncoding(Encoding):
     vocabularies: Mapping[str, Sequence[str]]
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], values: Mapping[str, np.ndarray]) -> Self:
+    def fit(
+        cls, columns: Sequence[Column], values: Mapping[str, np.ndarray], seconds: float
+    ) -> Self:
         numbers, dates, categories = ([c.name for c in columns if c.kind == k] for k in cls.kinds)
         most = int(np.clip(MOST_KNOTS_IN_ALL // (1 + len(numbers)), 16, MOST_KNOTS))
         scales = [Scale.fit(source, values[name], most) for source, name in enumerate(numbers)]

@@ -21,7 +21,9 @@ class TensorEncoding(Encoding):
     columns: Sequence[str]
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], values: Mapping[str, np.ndarray]) -> Self:
+    def fit(
+        cls, columns: Sequence[Column], values: Mapping[str, np.ndarray], seconds: float
+    ) -> Self:
         return cls([column.name for column in columns])
 
     @property

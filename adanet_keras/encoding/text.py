@@ -11,12 +11,14 @@ import tensorflow as tf
 
 from adanet_keras.data.schema import Column
 from adanet_keras.encoding.base import Encoding
-from adanet_keras.encoding.text_terms import Terms, distinct_in_rows, split_terms
+from adanet_keras.encoding.text_terms import Terms, split_terms
 
 # The most words, pairs and pieces in one column's vocabulary.
 _MOST_TERMS = (20_000, 20_000, 40_000)
 _CHARACTERS_TO_FIT = 3_000_000
-_MOST_CHARACTERS = 8192
+_MOST_CHARACTERS, _FEWEST_CHARACTERS = 8192, 256
+# One core encodes this many in about a third of a second.
+_CHARACTERS_A_SECOND = 1e6
 _MOST_WIDTH, _MOST_LENGTH, _FEWEST_PLACES = 2048, 256, 16
 # Rows times width, over all columns. At 8 bytes a place, the bags take at most 512 MiB.
 _MOST_PLACES = 2**26
@@ -42,10 +44,15 @@ class Vocabulary:
     idf: Sequence[float]
 
     @classmethod
-    def fit(cls, texts: np.ndarray, most_width: int) -> Self:
+    def fit(cls, texts: np.ndarray, most_width: int, most_characters: float) -> Self:
         # Reading far more characters than a bag has places would only cost time.
         characters = min(_MOST_CHARACTERS, 4 * most_width)
-        total = sum(min(len(text), characters) for text in texts)
+        lengths = np.fromiter(map(len, texts), np.int64)
+        while (
+            characters > _FEWEST_CHARACTERS and lengths.clip(0, characters).sum() > most_characters
+        ):
+            characters //= 2
+        total = int(lengths.clip(0, characters).sum())
         count = max(1, len(texts) * _CHARACTERS_TO_FIT // max(total, _CHARACTERS_TO_FIT))
         texts = texts[np.random.default_rng(0).permutation(len(texts))[:count]]
         kinds = split_terms(tf.constant(texts, tf.string), characters)
@@ -86,10 +93,13 @@ class TextEncoding(Encoding):
     vocabularies: Mapping[str, Vocabulary]
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], values: Mapping[str, np.ndarray]) -> Self:
+    def fit(
+        cls, columns: Sequence[Column], values: Mapping[str, np.ndarray], seconds: float
+    ) -> Self:
         cells = len(columns) * len(values[columns[0].name])
         most_width = int(np.clip(_MOST_PLACES // cells, _FEWEST_PLACES, _MOST_WIDTH))
-        return cls({each.name: Vocabulary.fit(values[each.name], most_width) for each in columns})
+        limits = most_width, _CHARACTERS_A_SECOND * seconds / len(columns)
+        return cls({each.name: Vocabulary.fit(values[each.name], *limits) for each in columns})
 
     @property
     def by_features(self) -> dict[TextFeatures, Vocabulary]:
@@ -125,27 +135,29 @@ class TextEncoder(keras.layers.Layer):
         self._words, self._pairs, self._pieces = _tables(self._vocabulary)
 
     def call(self, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        vocabulary, count = self._vocabulary, tf.size(inputs, tf.int64)
-        kinds = split_terms(inputs, vocabulary.characters)
-        found = [
-            tf.ragged.map_flat_values(tf.gather, table.lookup(terms.strings), terms.rows)
-            for table, terms in zip((self._words, self._pairs, self._pieces), kinds, strict=True)
-        ]
-        every = tf.concat(found, axis=1)
-        known = tf.ragged.boolean_mask(every, every > 0)
-        rows, ids, counts = distinct_in_rows(known, len(self._idf))
-        weights = (1 + tf.math.log(tf.cast(counts, tf.float32))) * tf.gather(self._idf, ids)
+        vocabulary, kinds = self._vocabulary, split_terms(inputs, self._vocabulary.characters)
+        tables = self._words, self._pairs, self._pieces
+        ids = [table.lookup(terms.strings) for table, terms in zip(tables, kinds, strict=True)]
+        bags, weights = zip(*map(self._bag, kinds, ids), strict=True)
         # Pieces far outnumber words and pairs, so each of the two groups gets a unit norm.
-        is_piece = ids > len(vocabulary.words) + len(vocabulary.pairs)
-        groups = 2 * rows + tf.cast(is_piece, tf.int64)
-        squares = tf.math.unsorted_segment_sum(tf.square(weights), groups, 2 * count)
-        weights *= tf.math.rsqrt(tf.gather(squares, groups))
-        bag = tf.RaggedTensor.from_value_rowids(tf.cast(ids, tf.int32), rows, count, validate=False)
+        squares = [tf.reduce_sum(tf.square(each), axis=1) for each in weights]
+        norms = [*[squares[0] + squares[1]] * 2, squares[2]]
+        scaled = [each / tf.sqrt(norm)[:, None] for each, norm in zip(weights, norms, strict=True)]
+        words = kinds[0].rows.with_values(tf.gather(ids[0], kinds[0].rows.values))
         return (
-            bag.to_tensor(shape=(None, vocabulary.width)),
-            bag.with_values(weights).to_tensor(shape=(None, vocabulary.width)),
-            found[0].to_tensor(shape=(None, vocabulary.length)),
+            tf.concat(bags, axis=1).to_tensor(shape=(None, vocabulary.width)),
+            tf.concat(scaled, axis=1).to_tensor(shape=(None, vocabulary.width)),
+            words.to_tensor(shape=(None, vocabulary.length)),
         )
+
+    def _bag(self, terms: Terms, ids: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        """Returns each text's distinct known terms and their TF-IDF, given each string's id."""
+        _, rows, counts = terms.merged()
+        found = tf.gather(ids, rows.values)
+        known = tf.where(found > 0)[:, 0]
+        found, counts, texts = (tf.gather(x, known) for x in (found, counts, rows.value_rowids()))
+        bag = tf.RaggedTensor.from_value_rowids(found, texts, rows.nrows(), validate=False)
+        return bag, bag.with_values((1 + tf.math.log(counts)) * tf.gather(self._idf, found))
 
     def compute_output_spec(self, inputs: keras.KerasTensor) -> tuple[keras.KerasTensor, ...]:
         width, length = self._vocabulary.width, self._vocabulary.length
@@ -158,9 +170,9 @@ class TextEncoder(keras.layers.Layer):
 
 def _frequent(terms: Terms, most: int) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Returns the terms to keep, how many texts have each, and how many of them each text has."""
-    size = len(terms.strings)
-    rows, indices, _ = (each.numpy() for each in distinct_in_rows(terms.rows, max(1, size)))
-    frequencies = np.bincount(indices, minlength=size)
+    distinct = terms.merged().rows
+    rows, indices = distinct.value_rowids().numpy(), distinct.values.numpy()
+    frequencies = np.bincount(indices, minlength=len(terms.strings))
     # A term of one text alone could only help to learn that text by heart.
     order = np.argsort(-frequencies, kind="stable")[: min(most, np.sum(frequencies > 1))]
     sizes = np.bincount(rows[np.isin(indices, order)], minlength=int(terms.rows.nrows()))

@@ -14,10 +14,26 @@ _PIECE_SIZES = (2, 3, 4, 5)
 
 
 class Terms(NamedTuple):
-    """Distinct strings, and each text's terms as indices into them, [texts, (terms)]."""
+    """Distinct strings, and each text's terms as indices into them, [texts, (terms)].
+
+    Attributes:
+        counts: How many occurrences each entry of `rows` stands for.
+    """
 
     strings: tf.Tensor
     rows: tf.RaggedTensor
+    counts: tf.Tensor
+
+    def merged(self) -> "Terms":
+        """Lists each of a text's terms once, where it first occurs."""
+        size = tf.maximum(tf.size(self.strings, tf.int64), 1)
+        keys = self.rows.value_rowids() * size + tf.cast(self.rows.values, tf.int64)
+        keys, places = tf.unique(keys)
+        counts = tf.math.unsorted_segment_sum(self.counts, places, tf.size(keys))
+        rows = tf.RaggedTensor.from_value_rowids(
+            keys % size, keys // size, self.rows.nrows(), validate=False
+        )
+        return Terms(self.strings, rows, counts)
 
 
 def split_terms(texts: tf.Tensor, characters: int) -> tuple[Terms, Terms, Terms]:
@@ -27,21 +43,16 @@ def split_terms(texts: tf.Tensor, characters: int) -> tuple[Terms, Terms, Terms]
     plain = tf.strings.regex_replace(tf.strings.lower(start, "utf-8"), _BLANK, " ")
     words = tf.strings.split(tf.strings.regex_replace(plain, _ALONE, r" \0 "))
     # Most chunks recur, so cutting up each distinct one saves most of the work.
-    chunks = _indexed(tf.strings.split(plain))
+    chunks = _indexed(tf.strings.split(plain)).merged()
     letters = tf.strings.unicode_split(" " + chunks.strings + " ", "UTF-8")
     pieces = _indexed(tf.strings.ngrams(letters, _PIECE_SIZES, separator=""))
-    by_text = tf.gather(pieces.rows, chunks.rows).merge_dims(1, 2)
-    return _indexed(words), _indexed(tf.strings.ngrams(words, 2)), Terms(pieces.strings, by_text)
-
-
-def distinct_in_rows(rows: tf.RaggedTensor, size: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Returns the row, value and count of each row's distinct values, which are below `size`."""
-    keys, _, counts = tf.unique_with_counts(
-        rows.value_rowids() * size + tf.cast(rows.values, tf.int64)
-    )
-    return keys // size, keys % size, counts
+    by_chunk = tf.gather(pieces.rows, chunks.rows.values)
+    by_text = chunks.rows.with_values(by_chunk).merge_dims(1, 2)
+    counts = tf.gather(chunks.counts, by_chunk.value_rowids())
+    pairs = _indexed(tf.strings.ngrams(words, 2))
+    return _indexed(words), pairs, Terms(pieces.strings, by_text, counts)
 
 
 def _indexed(terms: tf.RaggedTensor) -> Terms:
     strings, indices = tf.unique(terms.values)
-    return Terms(strings, terms.with_values(indices))
+    return Terms(strings, terms.with_values(indices), tf.ones_like(indices, tf.float32))

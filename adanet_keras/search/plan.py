@@ -137,7 +137,7 @@ def _habits(space: Generator, config: Config, encoder: Encoder, rows: int) -> Ha
 def _replaying(config: Config, parts: Parts, source: Run) -> Config:
     """Returns the options of a replay: the source run's, wherever the user gives none."""
     config.check_generator("a replay")
-    found, unset = source.settings, Config()
+    found = source.settings
     if (found["generator object"] != "None") != bool(parts.generator):
         raise InputError(
             "A replay needs the generator that found the run, which had the object "
@@ -145,14 +145,13 @@ def _replaying(config: Config, parts: Parts, source: Run) -> Config:
         )
     if config.strategy or parts.strategies or config.max_iterations:
         raise InputError("A replay trains every member. Received: a strategy or max_iterations")
-    if config.generator not in (unset.generator, found["generator"]):
+    if config.generator not in (Config.generator, found["generator"]):
         raise InputError(
             f"A replay needs the run's generator, {found['generator']}. "
             f"Received: {config.generator}"
         )
     names = [*_REPLAYED, *_REPLAYED_FOR_F, *(() if parts.ensemblers else ("ensembler", *_PRICES))]
-    inherited = {n: found[n] for n in names if getattr(config, n) == getattr(unset, n)}
-    return config.updated(inherited | {"force_grow": True})
+    return config.inheriting({name: found[name] for name in names}).updated({"force_grow": True})
 
 
 def _check(config: Config, parts: Parts, ensemblers: Sequence[Ensembler], measure: Measure) -> None:

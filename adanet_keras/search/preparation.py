@@ -20,7 +20,8 @@ def prepare(data: TrainingData, encoder: Encoder, head: Head, count: int, seed: 
     examples = data.examples
     assert examples.labels is not None
     # Enough held-out rows to weigh members by, and no more than that takes.
-    share = float(np.clip(2000 / len(examples), 0.1, 0.2)) * min(1, 500_000 / len(examples))
+    most = min(50_000, max(2_000_000 // head.outputs, 10 * head.outputs))
+    share = min(float(np.clip(2000 / len(examples), 0.1, 0.2)), most / len(examples))
     folds = make_folds(data, count, seed, share)
     features, weights = encoder.encode(examples.features), _weights(examples, examples)
     sample = Sample(head, encoder, features, examples.labels, weights, folds)

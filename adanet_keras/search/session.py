@@ -31,6 +31,8 @@ from adanet_keras.training.cluster import Cluster
 from adanet_keras.training.executor import DataParallel, Executor, Threads
 from adanet_keras.training.replicas import Replicas, find_replicas
 
+_LOST = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+
 
 @dataclass
 class Session:
@@ -73,7 +75,8 @@ class Session:
 
         A `teacher` stands in for the ensemble in the first iteration, and lends its encoder.
         """
-        encoder = teacher.encoder if teacher else Encoder.fit(data.schema, data.examples.features)
+        values, limit = data.examples.features, self.config.time_limit
+        encoder = teacher.encoder if teacher else Encoder.fit(data.schema, values, limit)
         plan = Plan.make(self.config, parts, encoder, data.rows, bool(data.remainder))
         directory = (RunDirectory if self.replicas.is_chief else ChiefsDirectory)(model_dir)
         with ExitStack() as stack:
@@ -126,11 +129,13 @@ class Session:
         except (MemoryError, tf.errors.ResourceExhaustedError) as error:
             raise InputError(f"{limits.TOO_LARGE} Received: a search that exhausted it") from error
         except tf.errors.OpError as error:
-            if not (cause := error.message.partition("Collective ops is aborted by: ")[2]):
+            _, aborted, cause = error.message.rpartition("Collective ops is aborted by: ")
+            if self.replicas.count == 1 or not (aborted or isinstance(error, _LOST)):
                 raise
+            first_line = cause.strip().partition("\n")[0]
             raise InputError(
                 "Every worker in TF_CONFIG must keep running. Finished iterations are safe, and "
-                f"the same command on all of them resumes. Received: {cause.splitlines()[0]}"
+                f"the same command on all of them resumes. Received: {first_line:.300}"
             ) from error
 
 

@@ -83,6 +83,15 @@ def test_the_memory_of_the_bags_is_bounded(monkeypatch):
     assert encode(fit(texts), texts)["text_ids"].shape == (20, 50)
 
 
+def test_a_short_time_limit_reads_less_of_long_texts():
+    schema, values = (
+        Schema((Column("note", "text"),), ()),
+        {"note": np.array(["ab " * 3000] * 20, "O")},
+    )
+    encoders = (Encoder.fit(schema, values, limit).find(TextEncoding) for limit in (None, 0.03))
+    assert [each.vocabularies["note"].characters for each in encoders] == [8192, 1024]
+
+
 def test_it_survives_json_keras_and_saved_model(encoder, tmp_path):
     expected, raw = encode(encoder, TEXTS), {"note": tf.constant(TEXTS)}
     restored = Encoder.from_json(json.loads(json.dumps(encoder.to_json())))

@@ -46,9 +46,11 @@ class TableGenerator(Generator):
 
     def habits(self, encoder: Encoder, rows: int, time_limit: float | None) -> Habits:
         # Folds multiply the cost, which pays only if each can still see its rows several times.
-        affordable = rows <= 4000 * (time_limit or 30) and (time_limit or math.inf) >= 4
+        # They also give the solver a logit for every row and class.
+        classes = sum(len(target.classes) for target in encoder.schema.targets)
+        seconds = max(4, rows / 4000, rows * classes / 50_000)
         return Habits(
-            folds=5 if affordable else 1,
+            folds=5 if seconds <= (time_limit or 30) else 1,
             strategy=("grow", "all"),
             # A useless member lowers F by about 1 / rows of itself, by chance.
             tolerance=max(1 / rows, 1e-4 if time_limit else 2e-3),

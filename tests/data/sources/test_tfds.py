@@ -52,6 +52,17 @@ def data_dir(tmp_path_factory):
         yield str(tmp_path_factory.mktemp("tfds"))
 
 
+def test_a_large_split_is_streamed(data_dir, train, monkeypatch):
+    monkeypatch.setattr("adanet_keras.data.sources.datasets._BATCH", 2)
+    monkeypatch.setattr("adanet_keras.data.sources.datasets._BLOCK_BYTES", 1)
+    data = train("tfds:adanet_shapes", None, tfds_data_dir=data_dir, hold=1500)
+    parts = [data.examples, *data.remainder.read()]
+    pictures = np.concatenate([part.features["picture"] for part in parts])
+    classes = data.schema.targets[0].decode(np.concatenate([part.labels[:, 0] for part in parts]))
+    assert len(parts) > 2 and len(pictures) == 12
+    assert classes.tolist() == np.where(pictures[:, 0, 0, 0] == 200, "flat", "round").tolist()
+
+
 def test_supervised_keys_give_the_input_and_the_label(data_dir, train, read):
     data = train("tfds:adanet_shapes", None, tfds_data_dir=data_dir)
     (target,), pictures = data.schema.targets, data.examples.features["picture"]
