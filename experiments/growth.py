@@ -77,6 +77,8 @@ def measure(size: tuple[int, int, int]) -> dict[str, tuple[float, float]]:
         meter.lap("Train, solve and save")
         estimator = adanet.Estimator.load("run")
         meter.lap("Load")
+        estimator.predict(generated.table(1, columns))
+        meter.lap("Trace")
         estimator.predict("rows.csv")
         meter.lap("Predict")
         estimator.evaluate("rows.csv")

@@ -20,10 +20,9 @@ import generated
 SHARD_ROWS, CAP, STEPS, BATCH = 250_000, 4 * 10**9, 8000, 256
 # Millions of rows, whether memory is capped, and further flags.
 CASES = [
-    (1, False, ["--folds=1"]),
+    (1, False, []),
     (10, False, ["--stream_above=100000"]),
-    (1, True, ["--stream_above=100"]),
-    (3, True, []),
+    *((millions, True, ["--stream_above=150"]) for millions in (1, 3, 10)),
     (10, True, []),
 ]
 

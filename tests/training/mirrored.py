@@ -26,6 +26,12 @@ with strategy.scope():
     mirrored = search("mirrored", rows, "answer", iteration_steps=30)
 np.testing.assert_allclose(mirrored.predict_proba(rows), alone.predict_proba(rows), atol=1e-4)
 
+# Sparse gradients.
+notes = np.array([f"parcel {row} came {['late', 'early'][row % 2]} today" for row in range(80)])
+with strategy.scope():
+    text = search("text", {"note": notes}, np.arange(80) % 2, iteration_steps=20)
+assert text.predict({"note": ["came late", "came early"]}).tolist() == [0, 1]
+
 # Batch normalisation: the stored member must be the one whose held-out logits were scored.
 random = np.random.default_rng(0)
 bright = np.arange(120) % 2

@@ -82,9 +82,11 @@ def test_two_workers_match_one_process_after_losing_one_and_resuming(start, rows
     np.testing.assert_allclose(together.predict_proba(rows), alone.predict_proba(rows), atol=1e-3)
 
 
-def test_workers_keep_to_one_clock_on_a_stream(start, table, tmp_path):
+def test_workers_keep_to_one_clock_on_a_stream_with_text(start, table, tmp_path):
     for part in range(2):
-        table(rows=2000, seed=part).to_csv(tmp_path / f"part-{part}.csv", index=False)
+        rows = table(rows=2000, seed=part)
+        rows["note"] = [f"sparse words for order {row} of {row % 7}" for row in range(2000)]
+        rows.to_csv(tmp_path / f"part-{part}.csv", index=False)
     options = {"data": tmp_path / "part-*.csv", "stream_above": 0.05, "iteration_steps": 10**6}
     workers = start(tmp_path / "run", tmp_path / "run", time_limit=6, **options)
     assert [ending(each)[0] for each in workers] == [0, 0]
