@@ -31,7 +31,15 @@ from adanet_keras.training.cluster import Cluster
 from adanet_keras.training.executor import DataParallel, Executor, Threads
 from adanet_keras.training.replicas import Replicas, find_replicas
 
-_LOST = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+# How TensorFlow reports a peer that has died or frozen.
+_LOST = (
+    tf.errors.UnavailableError,
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+    tf.errors.DeadlineExceededError,
+    tf.errors.UnknownError,
+    tf.errors.InternalError,
+)
 
 
 @dataclass
@@ -128,10 +136,10 @@ class Session:
             yield
         except (MemoryError, tf.errors.ResourceExhaustedError) as error:
             raise InputError(f"{limits.TOO_LARGE} Received: a search that exhausted it") from error
-        except tf.errors.OpError as error:
-            _, aborted, cause = error.message.rpartition("Collective ops is aborted by: ")
-            if self.replicas.count == 1 or not (aborted or isinstance(error, _LOST)):
+        except _LOST as error:
+            if self.replicas.count == 1:
                 raise
+            cause = error.message.rpartition("Collective ops is aborted by: ")[2]
             first_line = cause.strip().partition("\n")[0]
             raise InputError(
                 "Every worker in TF_CONFIG must keep running. Finished iterations are safe, and "

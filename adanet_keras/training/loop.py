@@ -119,7 +119,11 @@ class Loop:
             penalised = tf.add_n([loss, *self.model.losses]) if self.model.losses else loss
         # The optimizer sums the replicas' gradients, so each gives its share of the mean.
         share = tf.constant(1 / self._replicas.count)
-        self._optimizer.apply(tape.gradient(penalised, variables, share), variables)
+        gradients = tape.gradient(penalised, variables, share)
+        if self._replicas.count > 1:
+            # A collective in a loop needs the same shape at every step, which sparse ones lack.
+            gradients = [g if g is None else tf.convert_to_tensor(g) for g in gradients]
+        self._optimizer.apply(gradients, variables)
         return loss * share
 
     def _predict(self, chosen: tf.Tensor) -> tf.Tensor:
