@@ -1,9 +1,11 @@
 """Parses the command line, runs a command, and turns a user's mistake into exit status 2."""
 
+import os
 import sys
 import textwrap
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from absl import flags as absl_flags
 
@@ -17,7 +19,12 @@ _HELP = {"--help", "-h", "-help", "--helpshort", "--helpfull"}
 
 def run() -> None:
     spare_addresses()
-    sys.exit(main(sys.argv[1:]))
+    if status := main(sys.argv[1:]):
+        # An error can leave threads of Arrow or TensorFlow running, which abort an orderly exit.
+        with suppress(OSError):
+            sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
 
 
 def main(arguments: Sequence[str]) -> int:
