@@ -23,6 +23,7 @@ from adanet_keras.data.table import Table, column_names
 from adanet_keras.errors import InputError
 
 _CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**20
+_TALL_BYTES = 2**26
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 _UNSUPPORTED = (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".npy", ".npz", ".h5", ".tar")
 
@@ -82,10 +83,23 @@ def _opener(path: Path) -> delimited.Opener:
 
 
 def _gather(blocks: Iterable[pa.Table], request: Request) -> Iterator[pa.Table]:
-    def size(block: pa.Table) -> int:
-        return max(block.get_total_buffer_size(), 8 * block.num_rows * block.num_columns)
+    return map(pa.concat_tables, request.gather(_tall(blocks), _size))
 
-    return map(pa.concat_tables, request.gather(blocks, size))
+
+def _tall(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Joins the short blocks of a wide table, since each costs a fixed time for every column."""
+    kept = []
+    for block in blocks:
+        kept.append(block)
+        if sum(map(len, kept)) >= 2 * block.num_columns or sum(map(_size, kept)) > _TALL_BYTES:
+            yield pa.concat_tables(kept)
+            kept = []
+    if kept:
+        yield pa.concat_tables(kept)
+
+
+def _size(block: pa.Table) -> int:
+    return max(block.get_total_buffer_size(), 8 * block.num_rows * block.num_columns)
 
 
 def _read_delimited(path: Path, request: Request) -> Iterator[Table]:
