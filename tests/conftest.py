@@ -15,6 +15,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def first_layer_names():
+    """Restarts Keras' numbering as a new process does, where it clashes with a worker thread's."""
+    import keras
+
+    keras.backend.clear_session(free_memory=False)
+
+
 def make_table(rows=240, seed=0):
     """A table with every kind of cell, whose labels depend on a number, a category and a date."""
     random = np.random.default_rng(seed)

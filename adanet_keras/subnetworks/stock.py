@@ -104,11 +104,11 @@ def _stock_model(model: keras.Model) -> keras.Model:
     def call(layer: Any, *inputs: Any, **options: Any) -> Any:
         if isinstance(layer, TrainingLayer):
             return layer.stock(*inputs)
-        return (
-            inputs[0]
-            if isinstance(layer, ReadyDropout | keras.layers.SpatialDropout1D)
-            else layer(*inputs, **options)
-        )
+        if isinstance(layer, ReadyDropout | keras.layers.SpatialDropout1D):
+            return inputs[0]
+        # Keras numbers names in each thread, so a worker's layer may have a stock layer's name.
+        layer.name = f"trained_{layer.name}"
+        return layer(*inputs, **options)
 
     inputs = [
         keras.Input(each.shape[1:], dtype=each.dtype, name=each.name) for each in model.inputs
