@@ -34,7 +34,7 @@ def plot(summary: pd.DataFrame, baseline: str, path: str) -> None:
             axes.annotate(system, place, (5, 5), textcoords="offset points")
     axes.set(xscale="log", xlabel="seconds to fit", ylabel=f"test error ÷ {baseline}")
     axes.set_title("Geometric means over the tables")
-    axes.margins(0.2, 0.12)
+    axes.margins(0.35, 0.12)
     figure.savefig(path, dpi=100)
 
 
