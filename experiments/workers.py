@@ -67,7 +67,7 @@ def estimate(summary: dict, workers: int, rate: float) -> float:
     return total
 
 
-def main(data: str, label: str, iterations: str = "6") -> None:
+def main(data: str, label: str, iterations: str = "8") -> None:
     job = data, label, int(iterations)
     threads = [search(*job, cores) for cores in (1, 2)]
     (one, rate), (two, _) = (on_dask(*job, cores) for cores in (1, 2))
