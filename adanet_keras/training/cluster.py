@@ -1,5 +1,6 @@
 """Folds on a Dask cluster. Dask moves the data and reruns the jobs of a worker that dies."""
 
+import ctypes
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ from adanet_keras.training.trainer import CancelledError, Fit, Job, Trainer
 
 # How long a scheduler may be silent, or have no worker.
 PATIENCE_SECONDS = 20.0
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 
 _trainers: dict[str, Trainer] = {}  # On a worker: the current iteration's, with its traces.
 
@@ -123,6 +125,11 @@ def _prepare_worker() -> None:
     """Being sent here imports TensorFlow, before any job's clock runs."""
     with suppress(RuntimeError):  # It cannot change once TensorFlow has started.
         tf.config.threading.set_intra_op_parallelism_threads(1)
+    # Dask tells glibc to give freed memory straight back, so every tensor of every step would get
+    # new pages. These are the values that glibc reaches when left alone.
+    with suppress(AttributeError, TypeError):  # Another C library.
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**26)
 
 
 def _train(
