@@ -1,6 +1,6 @@
 """Times one search on one and two cores, as threads and as one-core Dask workers.
 
-    python experiments/workers.py TABLE.csv LABEL [ITERATIONS]
+    python experiments/workers.py --data=TABLE.csv --label=LABEL --max_iterations=8 [FLAG ...]
 
 With no time limit every run takes the same steps and finds the same model. Dask's scheduler and the
 command share the workers' cores. The times of jobs and transfers then give an estimate for
@@ -21,16 +21,15 @@ import numpy as np
 import adanet_keras as adanet
 
 
-def search(data: str, label: str, iterations: int, cores: int, *flags: str) -> dict:
+def search(cores: int, *flags: str) -> dict:
     with tempfile.TemporaryDirectory() as run:
-        command = [sys.executable, "-m", "adanet_keras", "train", f"--data={data}", "--quiet"]
-        command += [f"--label={label}", f"--model_dir={run}", f"--max_iterations={iterations}"]
+        command = [sys.executable, "-m", "adanet_keras", "train", f"--model_dir={run}", "--quiet"]
         pinned = ["taskset", "-c", f"0-{cores - 1}", *command, *flags]
         subprocess.run(pinned, check=True, stdout=subprocess.DEVNULL)
         return adanet.Estimator(run).summary()
 
 
-def on_dask(data: str, label: str, iterations: int, cores: int) -> tuple[dict, float]:
+def on_dask(cores: int, *flags: str) -> tuple[dict, float]:
     """Returns the run's summary, and the bytes a second at which a worker receives data."""
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     os.sched_setaffinity(0, range(cores))
@@ -42,8 +41,7 @@ def on_dask(data: str, label: str, iterations: int, cores: int) -> tuple[dict, f
         block, started = np.random.default_rng(0).random(10**7), time.monotonic()
         client.scatter(block, broadcast=True, hash=False)
         rate = cores * block.nbytes / (time.monotonic() - started)
-        flag = f"--scheduler={cluster.scheduler_address}"
-        return search(data, label, iterations, cores, flag), rate
+        return search(cores, *flags, f"--scheduler={cluster.scheduler_address}"), rate
 
 
 def prepare_worker(core: int) -> None:
@@ -67,10 +65,9 @@ def estimate(summary: dict, workers: int, rate: float) -> float:
     return total
 
 
-def main(data: str, label: str, iterations: str = "8") -> None:
-    job = data, label, int(iterations)
-    threads = [search(*job, cores) for cores in (1, 2)]
-    (one, rate), (two, _) = (on_dask(*job, cores) for cores in (1, 2))
+def main(*flags: str) -> None:
+    threads = [search(cores, *flags) for cores in (1, 2)]
+    (one, rate), (two, _) = (on_dask(cores, *flags) for cores in (1, 2))
     assert len({repr(run["members"]) for run in (*threads, one, two)}) == 1
     for name, runs in (("Threads", threads), ("Dask workers", (one, two))):
         first, second = (run["seconds"] for run in runs)
