@@ -141,7 +141,8 @@ class TextEncoder(keras.layers.Layer):
         bags, weights = zip(*map(self._bag, kinds, ids), strict=True)
         # Pieces far outnumber words and pairs, so each of the two groups gets a unit norm.
         squares = [tf.reduce_sum(tf.square(each), axis=1) for each in weights]
-        norms = [*[squares[0] + squares[1]] * 2, squares[2]]
+        of_words = squares[0] + squares[1]
+        norms = of_words, of_words, squares[2]
         scaled = [each / tf.sqrt(norm)[:, None] for each, norm in zip(weights, norms, strict=True)]
         words = kinds[0].rows.with_values(tf.gather(ids[0], kinds[0].rows.values))
         return (

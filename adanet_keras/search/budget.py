@@ -41,8 +41,8 @@ class Budget:
             return "the iteration limit is reached"
         if self.deadline - self.now() < _SHORTEST_ITERATION:
             return "the time is up"
-        spent = sum(cost(report) for iteration in history for report in iteration.candidates)
-        if spent > habits.effort and not (config.max_iterations or config.time_limit):
+        effort = sum(cost(report) for iteration in history for report in iteration.candidates)
+        if effort > habits.effort and not (config.max_iterations or config.time_limit):
             return "this many rows are worth no more by default; a time limit searches on"
         if len(history) <= habits.patience:
             return None

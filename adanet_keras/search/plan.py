@@ -104,10 +104,8 @@ class Plan:
         strategies = parts.strategies or [_STRATEGIES[name] for name in habits.strategy]
         if source:
             generator = Replay(generator, source.iterations, bool(config.distillation))
-            strategies, habits = (
-                [All()],
-                replace(habits, patience=len(source.iterations), effort=math.inf),
-            )
+            strategies = [All()]
+            habits = replace(habits, patience=len(source.iterations), effort=math.inf)
         if config.iteration_steps or config.distillation:
             generator = Overridden(generator, config.iteration_steps, config.distillation)
         scorer = Scorer(head, encoder.schema.targets, parts.metrics)
