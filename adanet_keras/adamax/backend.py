@@ -11,11 +11,15 @@ from adanet_keras.adamax.rule import Gradient, State, Step, Tensor, Variable, ad
 
 
 class Backend:
-    """Serves JAX and PyTorch, where every gradient is made dense."""
+    """Serves JAX as it stands. Every gradient is made dense."""
 
     def untransformed(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Keeps the backend from rewriting the function's source."""
         return function
+
+    def copies(self, tensors: list[Tensor]) -> list[Tensor]:
+        """Returns tensors that a step may write to without changing these."""
+        return tensors
 
     def run(
         self, step: Callable[[list[Gradient]], None], gradients: list[Gradient], counter: Variable
@@ -26,7 +30,7 @@ class Backend:
     def summed(self, gradient: Gradient, lazy: bool) -> Gradient:
         """Sums repeated rows, in the state's dtype. Only a lazy gradient stays sparse."""
         values = ops.convert_to_tensor(gradient.values, gradient.state.dtype, sparse=False)
-        return gradient._replace(values=values.to_dense() if _is("torch") else values)
+        return gradient._replace(values=values)
 
     def pruned(self, total: Gradient, like: Gradient) -> Gradient:
         """Keeps the non-zero rows of the dense `total`, if `like` is sparse."""
@@ -46,6 +50,10 @@ class Backend:
     def write(self, variable: Variable, value: Tensor) -> None:
         variable.assign(value)
 
+    def update_all(self, gradients: list[Gradient], step: Step) -> None:
+        for gradient in gradients:
+            self.update(gradient, step)
+
     def update(self, gradient: Gradient, step: Step) -> None:
         """Moves one variable and its two moments."""
         targets = self._targets(gradient)
@@ -56,7 +64,7 @@ class Backend:
 
     def when(self, condition: Tensor, action: Callable[[], None], states: list[State]) -> None:
         """Calls `action`, which writes only to these states, if the condition holds."""
-        if not _is("jax"):
+        if keras.config.backend() != "jax":
             ops.cond(condition, action, lambda: None)
             return
         # A JAX branch cannot assign, so the action always runs and is undone where need be.
@@ -70,7 +78,3 @@ class Backend:
 
     def _targets(self, gradient: Gradient) -> tuple[Variable, Variable, Variable]:
         return gradient.variable, gradient.state.momentum, gradient.state.norm
-
-
-def _is(backend: str) -> bool:
-    return keras.config.backend() == backend

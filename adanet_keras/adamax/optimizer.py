@@ -17,6 +17,10 @@ if keras.config.backend() == "tensorflow":
     from adanet_keras.adamax.tf_backend import TensorFlowBackend
 
     _BACKEND: Backend = TensorFlowBackend()
+elif keras.config.backend() == "torch":
+    from adanet_keras.adamax.torch_backend import TorchBackend
+
+    _BACKEND = TorchBackend()
 else:
     _BACKEND = Backend()
 
@@ -143,6 +147,16 @@ class Adamax(keras.optimizers.Adamax):
             self.build(variables)
         _BACKEND.run(self._take_step, self._paired(grads, variables), self._counter)
 
+    def stateless_apply(
+        self,
+        optimizer_variables: list[Tensor],
+        grads: Sequence[Tensor],
+        trainable_variables: list[Tensor],
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Returns the variables' and the optimizer's values after a step, and changes neither."""
+        state, weights = map(_BACKEND.copies, (optimizer_variables, trainable_variables))
+        return super().stateless_apply(state, grads, weights)
+
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
         """Applies the bare rule to one variable: no scaling, clipping, decay or counting."""
         (paired,) = self._paired([gradient], [variable])
@@ -244,9 +258,12 @@ class Adamax(keras.optimizers.Adamax):
         trained = [gradient for gradient in gradients if _is_trained(gradient)]
         rate = self.learning_rate
         steps = {dtype: self._step(rate, dtype) for dtype in {g.state.dtype for g in trained}}
+        groups: dict[tuple[str, bool], list[Gradient]] = {}
         for gradient in self._clipped(trained) if trained else ():
-            step = steps[gradient.state.dtype]
-            _BACKEND.update(gradient, step if gradient.state.decays else step._replace(decay=None))
+            groups.setdefault((gradient.state.dtype, gradient.state.decays), []).append(gradient)
+        for (dtype, decays), group in groups.items():
+            step = steps[dtype]
+            _BACKEND.update_all(group, step if decays else step._replace(decay=None))
 
     def _clipped(self, gradients: list[Gradient]) -> list[Gradient]:
         if self.clipnorm is not None:

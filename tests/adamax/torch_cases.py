@@ -1,5 +1,6 @@
 """Run by test_backend.py under the PyTorch backend."""
 
+import keras
 import numpy as np
 import pytest
 import torch
@@ -28,3 +29,12 @@ def test_pytorch_differs_only_in_its_placement_of_epsilon(epsilon, same, train, 
 def test_sparse_tensors_give_the_dense_result(train):
     gradient = torch.sparse_coo_tensor([[0, 0]], [3.0, -2.0], (2,), check_invariants=True)
     assert_allclose(train(Adamax(0.1), [[0.0, 0.0]], [[gradient]]), [[-0.1, 0]], rtol=1e-6)
+
+
+def test_a_stateless_step_leaves_its_arguments_alone():
+    variable, optimizer = keras.Variable([2.0]), Adamax(0.1)
+    optimizer.build([variable])
+    state = [each.value for each in optimizer.variables]
+    (moved,), _ = optimizer.stateless_apply(state, [keras.ops.ones(1)], [variable.value])
+    assert_allclose(keras.ops.convert_to_numpy(moved), [1.9], rtol=1e-6)
+    assert variable.numpy() == 2 and not any(each.numpy().any() for each in optimizer.variables[2:])
