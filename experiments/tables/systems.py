@@ -206,7 +206,8 @@ SYSTEMS = {
     "adanet": System(adanet, OURS),
     "adanet_trees": System(partial(adanet, trees=True), f"{OURS} lightgbm"),
     # The ablations.
-    "no_bins": System(adanet_without("bins", "hats", "repeats", "shallow"), OURS),
+    "no_bins": System(adanet_without("bins", "hats", "repeats", "shallow", "sparse"), OURS),
+    "no_sparse": System(adanet_without("sparse"), OURS),
     "no_waves": System(adanet_without("fourier", "periodic"), OURS),
     "no_folds": System(partial(adanet, folds=1), OURS),
     "no_mixture": System(partial(adanet, strategy="solo"), OURS),

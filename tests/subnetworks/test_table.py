@@ -1,6 +1,7 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import adanet_keras as adanet
@@ -8,7 +9,7 @@ from adanet_keras.subnetworks.dropout import ReadyDropout
 from adanet_keras.subnetworks.table.expansions import Expansions
 from adanet_keras.subnetworks.table.generator import TableGenerator
 from adanet_keras.subnetworks.table.log_link import LogLink
-from adanet_keras.subnetworks.table.moves import FAMILIES
+from adanet_keras.subnetworks.table.moves import FAMILIES, MOVES
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +34,39 @@ def test_the_merged_member_is_the_mean_of_its_folds(counts, family):
     # Merging rounds the kernels.
     assert np.sqrt(np.mean((merged(inputs)[0] - expected) ** 2)) < 0.02 * expected.std()
     assert "adanet_keras" not in merged.to_json()
+
+
+@dataclass(frozen=True)
+class Given(TableGenerator):
+    networks: tuple = ()
+
+    def generate(self, state):
+        return self.networks
+
+
+def test_sparsity_helps_where_few_columns_matter(tmp_path):
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 30))).add_prefix("x")
+    rule = (x["x0"] > 0.5) & (x["x1"] < 0) | (x["x2"] > 1.2)
+    dense = replace(FAMILIES["sparse"], sparsity=0.0, epochs=60)
+    generator = Given(networks=(dense, replace(dense, sparsity=0.004)))
+    estimator = adanet.Estimator(tmp_path / "run", generator=generator, quiet=True)
+    estimator.train(x, rule, max_iterations=1, folds=1)
+    without, under = (report.fold_losses[0] for report in estimator.run.iterations[0].candidates)
+    assert under < 0.6 * without
+
+
+def test_masking_changes_the_inputs_only_in_training(counts):
+    plain = replace(FAMILIES["bins"], dropout=0.0)
+    models = [
+        network.build(adanet.BuildContext(counts, counts.folds[0], 1))
+        for network in (plain, MOVES["masked"].apply(plain))
+    ]
+    for ours, theirs in zip(*(model.trainable_variables for model in models), strict=True):
+        ours.assign(theirs)
+    inputs = [counts.feature(tensor.name) for tensor in models[0].inputs]
+    for training in (False, True):
+        whole, masked = (model(inputs, training=training)[-1] for model in models)
+        assert np.allclose(whole, masked) != training
 
 
 def test_bins_rise_in_turn_and_one_hot_codes_are_exclusive(counts):

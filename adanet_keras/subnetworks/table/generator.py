@@ -197,13 +197,15 @@ class _Planner:
     def _suited(self, network: TableNetwork) -> TableNetwork:
         """Sets the training: the fewer the rows and the more the noise, the stronger the prior."""
         noise = self._noise
-        decay = 70 * math.sqrt(noise / self._rows) * (1 + 3 * noise**4)
+        chance = math.sqrt(noise / self._rows)  # How much a useless input seems to explain.
+        decay = 70 * chance * (1 + 3 * noise**4)
         epochs = 30 * (1 - 0.7 * noise) / noise**0.7
         return replace(
             network,
             epochs=max(epochs * max(4, self._steps_per_epoch), _FEWEST_STEPS)
             / self._steps_per_epoch,
             weight_decay=round(min(decay * network.weight_decay, 5), 4),
+            sparsity=round(chance * network.sparsity, 6),
             dropout=round(0.1 + 0.2 * noise, 2),
             log_link=len(self._tried) % 2 == 0 and LogLink.fit(self._state.sample) is not None,
         )

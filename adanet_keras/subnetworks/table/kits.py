@@ -30,21 +30,24 @@ class Kit(Protocol):
 class Linear(keras.layers.Layer):
     """A dense layer whose kernel may be multiplied by a fixed gain and a learned scale an input.
 
-    The scale lets training select features. On the kernel it costs far less than on the batch,
-    whose gradient is then never needed.
+    The scale lets training select features, the more so under the L1 penalty `sparsity`. On the
+    kernel it costs far less than on the batch, whose gradient is then never needed.
     """
 
-    def __init__(self, name: str, kernel: np.ndarray, bias: Any, gain: Any) -> None:
+    def __init__(
+        self, name: str, kernel: np.ndarray, bias: Any, gain: Any, sparsity: float
+    ) -> None:
         super().__init__(name=name)
         self.units = kernel.shape[1]
         self.kernel = self._weight("kernel", kernel)
         self.bias = None if bias is None else self._weight("bias", np.zeros(self.units) + bias)
         self.gain = None if gain is None else np.asarray(gain, np.float32)
-        self.scale = None if gain is None else self._weight("scale", np.ones(len(kernel)))
+        penalty = keras.regularizers.L1(sparsity) if sparsity else None
+        self.scale = None if gain is None else self._weight("scale", np.ones(len(kernel)), penalty)
 
-    def _weight(self, name: str, value: np.ndarray) -> keras.Variable:
+    def _weight(self, name: str, value: np.ndarray, penalty: Any = None) -> keras.Variable:
         start = value.astype(np.float32)
-        return self.add_weight(name=name, shape=value.shape, initializer=lambda *_, **__: start)
+        return self.add_weight(value.shape, lambda *_, **__: start, regularizer=penalty, name=name)
 
     def scaled_kernel(self) -> tf.Tensor:
         if self.scale is None:
@@ -62,13 +65,13 @@ class Linear(keras.layers.Layer):
 class FoldKit:
     """Layers for training one fold."""
 
-    def __init__(self, random: np.random.Generator) -> None:
-        self._random = random
+    def __init__(self, random: np.random.Generator, sparsity: float) -> None:
+        self._random, self._sparsity = random, sparsity
 
     def dense(
         self, name: str, x: Any, kernel: np.ndarray, bias: Any = None, gain: Any = None
     ) -> Any:
-        return Linear(name, kernel, bias, gain)(x)
+        return Linear(name, kernel, bias, gain, self._sparsity)(x)
 
     def embed(self, name: str, codes: Any, rows: int, units: int) -> Any:
         # Rows start near zero, so a value that training rarely sees has almost no effect.

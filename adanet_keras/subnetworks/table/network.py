@@ -30,6 +30,8 @@ class TableNetwork(Builder):
         repeats: Whether each value of a number that often repeats gets an embedding.
         waves: How many sine units read the numbers: all of them at once if `joint`, else one each.
         frequency: The spread of those units' starting frequencies.
+        sparsity: The L1 penalty on each input's scale, which switches off those that do not help.
+        masking: The dropout rate of the inputs, apart from embeddings and waves.
         log_link: Whether to use a `LogLink`, if the label suits one.
         operations: The estimated work of a step.
     """
@@ -46,6 +48,8 @@ class TableNetwork(Builder):
     waves: int = 0
     joint: bool = False
     frequency: float = 4.0
+    sparsity: float = 0.0
+    masking: float = 0.0
     dropout: float = 0.1
     weight_decay: float = 0.3
     learning_rate: float = 0.03
@@ -69,7 +73,7 @@ class TableNetwork(Builder):
         )
 
     def build(self, context: BuildContext) -> keras.Model:
-        return self._network(context, FoldKit(context.random))
+        return self._network(context, FoldKit(context.random, self.sparsity))
 
     def merge(self, models: Sequence[keras.Model], context: BuildContext) -> keras.Model:
         return self._network(context, FusedKit(models))
@@ -139,8 +143,11 @@ class TableNetwork(Builder):
         if columns := table.embedded(self.repeats):
             codes, rows = table.codes(levels, columns)
             learned.append(kit.embed("embedding", codes, rows, _EMBEDDING_UNITS))
-        blocks = [(joined(fixed), np.concatenate(gains)[:, None])] if fixed else []
-        return blocks + [(block, None) for block in learned]
+        blocks: list[tuple[Any, Any]] = [(block, None) for block in learned]
+        if fixed:
+            masked = kit.drop(joined(fixed), self.masking)
+            blocks.insert(0, (masked, np.concatenate(gains)[:, None]))
+        return blocks
 
     def _wave_count(self, table: Expansions) -> int:
         if self.joint or not table.numbers:
