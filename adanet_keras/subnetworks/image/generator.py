@@ -15,8 +15,10 @@ from adanet_keras.subnetworks.pace import Pace
 from adanet_keras.subnetworks.sample import Sample
 
 _SIZES = [
-    ImageNetwork(width=width, blocks=blocks)
-    for width, blocks in ((16, 0), (16, 1), (32, 0), (32, 1), (32, 2), (48, 2), (64, 2), (64, 4))
+    ImageNetwork(width=16),
+    *(ImageNetwork(width=width, skips=True) for width in (16, 24, 32)),
+    *(ImageNetwork(width=width, skips=True, stem=True) for width in (32, 48, 64)),
+    ImageNetwork(width=64, skips=True, stem=True, blocks=2),
 ]
 _SHIFT = 0.05
 _TRIALS = [

@@ -23,7 +23,7 @@ class _Stage(NamedTuple):
     filters: int
     stride: int
     pool: bool
-    blocks: int
+    blocks: Sequence[int]  # The convolutions in each residual block.
 
 
 @dataclass(frozen=True)
@@ -32,32 +32,36 @@ class ImageNetwork(StockNetwork):
 
     Attributes:
         width: The filters of the first stage. The next two stages each double them.
-        blocks: The residual blocks, which are dealt to the stages after the first in turn.
+        stem: Whether a thin convolution reads the image before the first stage halves it.
+        skips: Whether every stage has a residual block of one convolution.
+        blocks: Residual blocks of two, which are dealt to the stages after the first in turn.
         shift, mirror: The augmentation: how far images move, as a share, and whether they flip.
         share: Trains on a bootstrap sample of this share of the rows, if below 1.
     """
 
     space: str = "image"
     width: int = 16
+    stem: bool = False
+    skips: bool = False
     blocks: int = 0
     shift: float = 0.0
     mirror: bool = False
     share: float = 1.0
     batch_size: int = 64
-    learning_rate: float = 0.02
-    weight_decay: float = 0.1
-    dropout: float = 0.2
+    learning_rate: float = 0.008
+    weight_decay: float = 0.07
+    dropout: float = 0.1
 
     @property
     def name(self) -> str:
         augmentation = "_shift" * bool(self.shift) + "_mirror" * self.mirror
-        return f"resnet_{self.blocks}x{self.width}{augmentation}"
+        return f"resnet_{self.stem + self.skips + self.blocks}x{self.width}{augmentation}"
 
     @property
     def recipe(self) -> Recipe:
         bagging = self.share if self.share < 1 else None
         checkpoints = int(np.clip(self.epochs / 5, 1, 6))
-        recipe = replace(super().recipe, hold=0.3, checkpoints=checkpoints)
+        recipe = replace(super().recipe, checkpoints=checkpoints)
         # `epochs` counts passes over all the rows, and the recipe's those over the sample.
         return replace(recipe, bagging=bagging, epochs=self.epochs / self.share)
 
@@ -75,8 +79,11 @@ class ImageNetwork(StockNetwork):
             x = keras.layers.Rescaling(2 / 255, -1)(x)
             for filters, stride, pool, blocks in self._stages(shape):
                 x = NormalisedConvolution(filters, pool, stride)(x)
-                for _ in range(blocks):
-                    x = x + NormalisedConvolution(filters)(NormalisedConvolution(filters)(x))
+                for length in blocks:
+                    branch = x
+                    for _ in range(length):
+                        branch = NormalisedConvolution(filters)(branch)
+                    x = x + branch
             vectors.append(ops.reshape(x, (-1, math.prod(x.shape[1:]))))
         return keras.layers.Rescaling(1 / _LAST_SIDE)(joined(vectors))
 
@@ -86,10 +93,10 @@ class ImageNetwork(StockNetwork):
             pixels = float(height * width)
             for filters, stride, pool, blocks in self._stages((height, width)):
                 pixels /= stride**2
-                kernels = (2 * stride + 1) ** 2 * channels * filters, 18 * blocks * filters**2
+                kernels = (2 * stride + 1) ** 2 * channels * filters, 9 * sum(blocks) * filters**2
                 work += pixels * (2 * kernels[0] + 150 * filters)
                 pixels /= 4 if pool else 1
-                work += pixels * (2 * kernels[1] + 150 * filters * (1 + 2 * blocks))
+                work += pixels * (2 * kernels[1] + 150 * filters * (1 + sum(blocks)))
                 parameters, channels = parameters + sum(kernels), filters
             work += 3 * pixels * channels * sample.head.outputs
         return self.batch_size * work + 150 * parameters + 3e7
@@ -99,9 +106,12 @@ class ImageNetwork(StockNetwork):
         stride = max(1, round(max(shape[:2]) / max(32, 4 * self.width / 3)))
         halvings = math.ceil(math.log2(max(shape[:2]) / stride / (_LAST_SIDE + 1)))
         count = max(3, halvings)
+        if self.stem:
+            yield _Stage(self.width // 2, stride, False, ())
+            stride = 1
         for index in range(count):
-            blocks = len(range(index - 1, self.blocks, count - 1)) if index else 0
-            filters = self.width * min(2**index, 4)
+            dealt = len(range(index - 1, self.blocks, count - 1)) if index else 0
+            filters, blocks = self.width * min(2**index, 4), [1] * self.skips + [2] * dealt
             yield _Stage(filters, 1 if index else stride, index >= count - halvings, blocks)
 
 
