@@ -1,6 +1,7 @@
 """Where a search's time goes, and how long the small jobs take.
 
 taskset -c 0 python experiments/efficiency.py
+python experiments/efficiency.py reading
 """
 
 import os
@@ -10,6 +11,7 @@ import tempfile
 import time
 import timeit
 from contextlib import chdir
+from functools import partial
 
 import generated
 import numpy as np
@@ -17,13 +19,20 @@ import pandas as pd
 import tensorflow as tf
 
 import adanet_keras as adanet
+from adanet_keras.data.loading import load_training
+from adanet_keras.encoding import Encoder
 
 
 class Prepared(adanet.Listener):
-    """Ends a search once its data is read and encoded."""
+    """Ends a search once its data is read, encoded, hashed and split."""
 
     def started(self, run: object, data: object) -> None:
         raise InterruptedError
+
+
+def encode(path: str) -> None:
+    data = load_training(path, "y", adanet.Config())
+    Encoder.fit(data.schema, data.examples.features).encode(data.examples.features)
 
 
 def prepare(path: str) -> None:
@@ -53,22 +62,30 @@ def command(*arguments: str) -> None:
     print(f"{arguments[0]}: {np.median(times):.2f} s")
 
 
-def reading() -> None:
-    generated.table(10**6).to_csv("large.csv", index=False)
-    jobs = lambda: pd.read_csv("large.csv"), lambda: prepare("large.csv")
-    theirs, ours = np.median([[timeit.timeit(j, number=1) for j in jobs] for _ in range(5)], axis=0)
-    print(f"1M rows: read_csv {theirs:.2f} s, read and encoded {ours:.2f} s, {ours / theirs:.1f}×")
+def reading(numbers: int) -> None:
+    generated.table(10**6, numbers=numbers).to_csv("large.csv", index=False)
+    jobs = [partial(job, "large.csv") for job in (pd.read_csv, encode, prepare)]
+    rounds = [[timeit.timeit(job, number=1) for job in jobs] for _ in range(7)]
+    theirs, encoded, ready = np.median(rounds, axis=0)
+    print(
+        f"1M rows, {numbers} in 5 columns numbers: read_csv {theirs:.2f} s, "
+        f"read and encoded {encoded:.2f} s ({encoded / theirs:.1f}×), "
+        f"also hashed and split {ready:.2f} s ({ready / theirs:.1f}×)"
+    )
 
 
 def main() -> None:
-    assert len(os.sched_getaffinity(0)) == 1, "Seconds in steps are CPU seconds only on one core."
     tf.config.threading.set_intra_op_parallelism_threads(1)  # As the binary does.
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for numbers in (4, 1):
+            reading(numbers)
+        if sys.argv[1:] == ["reading"]:
+            return
+        assert len(os.sched_getaffinity(0)) == 1, "Step seconds are CPU seconds only on one core."
         for classes in (2, 10):
             small_search(classes)
         command("--help")
         command("summary", "--model_dir=small_2")
-        reading()
         for rows, classes in ((3000, 2), (30_000, 10), (300_000, 2)):
             share_of_steps(rows, classes)
 

@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 
 
-def table(rows: int, columns: int = 20, classes: int = 2, seed: int = 0) -> pd.DataFrame:
-    """Numbers, and a category for every fifth column. The label `y` depends on the first five."""
+def table(
+    rows: int, columns: int = 20, classes: int = 2, seed: int = 0, numbers: int = 4
+) -> pd.DataFrame:
+    """Of every five columns, `numbers` are numbers. The label `y` depends on the first five."""
     random = np.random.default_rng(seed)
     x = random.normal(size=(rows, columns)).round(4)
     signal = x[:, 0] * x[:, 1] + np.sin(3 * x[:, 2]) + x[:, 3] + np.sign(x[:, 4])
     signal += random.normal(0, 1 / classes, rows)
     words = np.array([f"kind {index}" for index in range(40)])
     cells = {
-        f"x{i}": words[(5 * values + 20).astype(int).clip(0, 39)] if i % 5 == 4 else values
+        f"x{i}": values if i % 5 < numbers else words[(5 * values + 20).astype(int).clip(0, 39)]
         for i, values in enumerate(x.T)
     }
     y = np.digitize(signal, 1.9 * np.linspace(-1.5, 1.5, classes + 1)[1:-1])

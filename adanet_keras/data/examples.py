@@ -59,8 +59,11 @@ class Examples:
                 digest.update("\0".join(values.tolist()).encode())
             elif values.dtype == np.float64:
                 # The last bit of a parsed number depends on the parser, and NaN has many codes.
-                mantissas, exponents = np.frexp(np.nan_to_num(values, nan=np.pi) + 0.0)
-                digest.update(np.rint(mantissas * 2.0**40).data)
+                known = values if np.isfinite(values).all() else np.nan_to_num(values, nan=np.pi)
+                mantissas, exponents = np.frexp(known)
+                mantissas *= 2.0**40
+                mantissas += 0.0  # −0 becomes 0.
+                digest.update(np.rint(mantissas, mantissas).data)
                 digest.update(exponents.data)
             else:
                 digest.update(np.ascontiguousarray(values).data)

@@ -85,7 +85,7 @@ def _deal(data: TrainingData, count: int, fraction: float, rng: np.random.Genera
         if target.task != "regression":
             classes = label.astype(np.int64)
             lone |= np.bincount(classes)[classes] == 1
-            strata = np.unique(strata * len(target.classes) + classes, return_inverse=True)[1]
+            strata = pd.factorize(strata * len(target.classes) + classes, sort=True)[0]
 
     # A group goes with its rarest class, and large groups are dealt first.
     sizes = np.bincount(units)
@@ -95,8 +95,10 @@ def _deal(data: TrainingData, count: int, fraction: float, rng: np.random.Genera
     weighty = np.bincount(units, examples.weights) > 0
     free = np.flatnonzero(weighty & (np.bincount(units, lone) == 0))
     order = rng.permutation(free if len(free) else np.flatnonzero(weighty))
-    by_size = -sizes[order] if count > 1 else np.zeros(len(order))
-    order = order[np.lexsort((by_size, unit_strata[order]))]
+    by_size = (sizes.max() - sizes) * (count > 1)
+    # Narrow integers sort in linear time.
+    by_size, unit_strata = (x.astype(np.min_scalar_type(x.max())) for x in (by_size, unit_strata))
+    order = order[np.lexsort((by_size[order], unit_strata[order]))]
 
     parts = np.full(len(sizes), -1)
     if count > 1:
