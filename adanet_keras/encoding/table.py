@@ -225,6 +225,11 @@ def _squash(scaled: Any, library: Any) -> Any:
     return scaled / library.sqrt(1 + library.square(scaled / _SOFT_LIMIT))
 
 
+def unsquash(squashed: Any, library: Any) -> Any:
+    """Undoes the smooth clip of `numbers`."""
+    return squashed / library.sqrt(1 - library.square(squashed / _SOFT_LIMIT))
+
+
 def _parts(dates: np.ndarray) -> np.ndarray:
     """Returns [len(PARTS), rows]."""
     moments, codes = bulk.distinct(dates)

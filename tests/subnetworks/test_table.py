@@ -83,6 +83,16 @@ def test_bins_rise_in_turn_and_one_hot_codes_are_exclusive(counts):
     assert len(table.repeating) >= 1 and 0 not in table.repeating
 
 
+def test_proportional_numbers_undo_the_squash_within_the_training_range(sample_of):
+    x = np.random.default_rng(0).lognormal(0, 1, 300)
+    sample = sample_of(pd.DataFrame({"x": x, "y": x > 1}), "y")
+    table = Expansions(sample)
+    seen = table.proportional(sample.feature("numbers")).numpy()[:, 0]
+    np.testing.assert_allclose(seen, (x - np.median(x)) / x.std(), atol=1e-3)
+    wild = sample.encoder.encode({"x": np.array([-1e30, 1e30])})["numbers"]
+    np.testing.assert_allclose(table.proportional(wild)[:, 0], [seen.min(), seen.max()])
+
+
 def test_the_log_link_is_only_for_skewed_labels_that_are_never_negative(counts, table, sample_of):
     assert LogLink.fit(counts) is not None
     assert LogLink.fit(sample_of(table("amount"), "amount")) is None

@@ -12,7 +12,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from adanet_keras.encoding.table import ROUNDING, TableEncoding
+from adanet_keras.encoding.table import ROUNDING, TableEncoding, unsquash
 from adanet_keras.errors import InputError
 from adanet_keras.subnetworks.sample import Sample
 
@@ -22,6 +22,8 @@ _MOST_BINS = 128
 _FEWEST_BINS = 3
 # A hat learns from its own rows alone, where a step shares those on either side.
 _ROWS_PER_HAT = 200
+# A squashed number beyond this, about 100 interquartile ranges, has too few digits left to undo.
+_LAST_UNSQUASHED = 2.9986
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,11 @@ class Expansions:
                 f"This search space needs numbers, categories or dates. Received: {kinds}"
             )
         levels = sample.feature("levels")
-        self._levels = levels[:: 1 + levels.size // max(_VALUES_TO_COUNT, 1000 * levels.shape[1])]
+        some = slice(0, None, 1 + levels.size // max(_VALUES_TO_COUNT, 1000 * levels.shape[1]))
+        self._levels = levels[some]
         self.sizes, self.ordered = encoding.sizes, len(encoding.scales)
-        self.numbers = sample.feature("numbers").shape[1] if self.ordered else 0
+        self._numbers = sample.feature("numbers")[some] if self.ordered else self._levels[:, :0]
+        self.numbers = self._numbers.shape[1]
         codes = (self._levels + ROUNDING).astype(int).T
         pairs = zip(codes, self.sizes, strict=True)
         self._counts = [np.bincount(column, minlength=size) for column, size in pairs]
@@ -114,6 +118,12 @@ class Expansions:
         """Each number's rank, spread evenly with a variance near 1."""
         sizes = self.sizes[: self.ordered].astype(np.float32)
         return (levels[:, : self.ordered] - sizes / 2) * (12**0.5 / np.maximum(sizes - 1, 2))
+
+    def proportional(self, numbers: Any) -> Any:
+        """Each number without its squashing, but kept within the range that training saw."""
+        seen = self._numbers.clip(-_LAST_UNSQUASHED, _LAST_UNSQUASHED)
+        inside = ops.minimum(ops.maximum(numbers, seen.min(axis=0)), seen.max(axis=0))
+        return unsquash(inside, ops) / np.maximum(unsquash(seen, np).std(axis=0), 0.5)
 
     def embedded(self, repeats: bool) -> list[int]:
         """The columns that need an embedding, with `repeats` also numbers that act as codes."""

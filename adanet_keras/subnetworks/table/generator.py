@@ -125,10 +125,10 @@ class _Planner:
 
     def families(self, without: Sequence[str]) -> Iterator[Proposal]:
         """Yields the untried families, in the order that the opening suggests."""
-        origin, order = ("start", self._order()) if self._reports else ("opening", moves.OPENING)
+        origin, order = ("start", self._order()) if self._reports else ("opening", "opening")
         tried = {network.family for network in self._tried if network.origin == origin}
         tried.update(without)
-        for family in order:
+        for family in moves.ORDERS[order].split():
             if family in tried or (family in moves.NEED_NUMBERS and not self._table.ordered):
                 continue
             if family != "repeats" or self._table.repeating:
@@ -161,16 +161,16 @@ class _Planner:
             return None
         return replace(network, operations=float(operations), epochs=round(epochs, 4))
 
-    def _order(self) -> Sequence[str]:
+    def _order(self) -> str:
         if self._noise > 0.75:
-            return moves.FOR_NOISY
+            return "noisy"
         losses = {
             report.settings["family"]: report.fold_losses[0]
             for report in self._reports.values()
             if report.settings["origin"] == "opening" and report.fold_losses
         }
         smooth = losses.get("fourier", math.inf) < losses.get("bins", math.inf)
-        return moves.FOR_SMOOTH if smooth else moves.FOR_SHARP
+        return "smooth" if smooth else "sharp"
 
     def _parents(self) -> Iterator[tuple[TableNetwork, CandidateReport, float]]:
         """Yields the members to build on. The opening's were trained before the noise was known."""

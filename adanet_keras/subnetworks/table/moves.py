@@ -11,7 +11,7 @@ from adanet_keras.subnetworks.table.network import TableNetwork
 FAMILIES = {
     "bins": TableNetwork(bins=256, weight_decay=1),
     "repeats": TableNetwork(bins=128, repeats=True, weight_decay=1),
-    "sparse": TableNetwork(bins=256, sparsity=0.2, weight_decay=0.4),
+    "sparse": TableNetwork(bins=256, linear=True, sparsity=0.2, weight_decay=0.4),
     "hats": TableNetwork(hats=256, weight_decay=1.5),
     "shallow": TableNetwork(bins=64, layers=1, width=64, weight_decay=1),
     "periodic": TableNetwork(waves=12, frequency=6.0, weight_decay=0.7),
@@ -21,41 +21,13 @@ FAMILIES = {
 }
 NEED_NUMBERS = ("repeats", "hats", "periodic", "fourier", "ranks")
 # Brief runs of the first two that apply show whether the label follows single columns sharply,
-# or many smoothly, or hardly any.
-OPENING = ("bins", "fourier", "shallow", "plain", "ranks", "periodic", "hats", "repeats", "sparse")
-FOR_SHARP = (
-    "bins",
-    "repeats",
-    "sparse",
-    "hats",
-    "periodic",
-    "fourier",
-    "plain",
-    "ranks",
-    "shallow",
-)
-FOR_SMOOTH = (
-    "fourier",
-    "bins",
-    "plain",
-    "periodic",
-    "sparse",
-    "ranks",
-    "hats",
-    "repeats",
-    "shallow",
-)
-FOR_NOISY = (
-    "bins",
-    "sparse",
-    "ranks",
-    "shallow",
-    "repeats",
-    "fourier",
-    "periodic",
-    "hats",
-    "plain",
-)
+# or many smoothly, or hardly any. That picks the order in which the families are tried.
+ORDERS = {
+    "opening": "bins fourier shallow plain ranks periodic hats repeats sparse",
+    "sharp": "bins repeats sparse hats periodic fourier plain ranks shallow",
+    "smooth": "fourier bins plain sparse periodic ranks hats repeats shallow",
+    "noisy": "bins sparse ranks shallow repeats fourier periodic hats plain",
+}
 
 
 @dataclass(frozen=True)
@@ -86,6 +58,7 @@ MOVES = {
     "stricter": Move(lambda n: _regularised(n, 3), 1.0, 0.3),
     "freer": Move(lambda n: _regularised(n, 1 / 3), 0.0, 0.4),
     "sparser": Move(lambda n: replace(n, sparsity=3 * n.sparsity), 0.5, 0.3),
+    "linear": Move(lambda n: replace(n, linear=not n.linear), 0.2, 0.25),
     "masked": Move(lambda n: replace(n, masking=min(0.45, n.masking + 0.15)), 0.5, 0.25),
     "smoother": Move(lambda n: replace(n, smooth=True, weight_decay=n.weight_decay / 2), 0.0, 0.2),
     "finer": Move(lambda n: _recoded(n, 2), 0.05, 0.25),

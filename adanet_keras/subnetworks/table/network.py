@@ -26,6 +26,7 @@ class TableNetwork(Builder):
     Attributes:
         family, origin: Its starting design, and the change that made it from its parent.
         ranks: Whether numbers enter as ranks, in place of robustly scaled values.
+        linear: Whether numbers enter unsquashed, and the logits also read the inputs directly.
         bins, hats: About how many piecewise-linear or overlapping bins the numbers share.
         repeats: Whether each value of a number that often repeats gets an embedding.
         waves: How many sine units read the numbers: all of them at once if `joint`, else one each.
@@ -42,6 +43,7 @@ class TableNetwork(Builder):
     width: int = 128
     smooth: bool = False
     ranks: bool = False
+    linear: bool = False
     bins: int = 0
     hats: int = 0
     repeats: bool = False
@@ -93,6 +95,7 @@ class TableNetwork(Builder):
         fixed = table.numbers + len(table.steps(self.bins)) + len(table.hats(self.hats))
         learned = self._wave_count(table) + _EMBEDDING_UNITS * len(table.embedded(self.repeats))
         products = (2 * fixed + 3 * learned + 3 * outputs) * self.width
+        products += 2 * fixed * outputs * self.linear
         products += 3 * (self.layers - 1) * self.width**2 + len(table.sizes) * fixed
         units = self.layers * self.width * (2 if self.smooth else 1) + fixed + 3 * learned
         parameters = (2 * fixed + learned + (self.layers - 1) * self.width) * self.width
@@ -118,6 +121,10 @@ class TableNetwork(Builder):
         kernel = np.zeros((self.width, context.head.outputs))
         link = self._link(context.sample)
         logits = kit.dense("logits", x, kernel, 0 if link else context.prior)
+        if self.linear:
+            block, gain = blocks[0]
+            kernel = np.zeros((block.shape[-1], context.head.outputs))
+            logits = logits - kit.dense("direct", block, kernel, None, gain)
         return context.model(*kit.outputs(link.standardised(logits) if link else logits, hidden))
 
     def _link(self, sample: Sample) -> LogLink | None:
@@ -132,6 +139,8 @@ class TableNetwork(Builder):
             if self.ranks:
                 flags = [numbers[:, table.ordered :]] if table.numbers > table.ordered else []
                 numbers = joined([table.ranks(levels), *flags])
+            elif self.linear:
+                numbers = table.proportional(numbers)
             fixed, gains = [numbers], [np.ones(table.numbers)]
             if self.waves:
                 learned.append(self._waves(numbers, self._wave_count(table), context, kit))
