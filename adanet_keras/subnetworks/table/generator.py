@@ -125,10 +125,10 @@ class _Planner:
 
     def families(self, without: Sequence[str]) -> Iterator[Proposal]:
         """Yields the untried families, in the order that the opening suggests."""
-        origin, order = ("start", self._order()) if self._reports else ("opening", "opening")
+        origin = "start" if self._reports else "opening"
         tried = {network.family for network in self._tried if network.origin == origin}
         tried.update(without)
-        for family in moves.ORDERS[order].split():
+        for family in moves.ORDERS[self._order()].split():
             if family in tried or (family in moves.NEED_NUMBERS and not self._table.ordered):
                 continue
             if family != "repeats" or self._table.repeating:
@@ -162,6 +162,8 @@ class _Planner:
         return replace(network, operations=float(operations), epochs=round(epochs, 4))
 
     def _order(self) -> str:
+        if not self._reports:
+            return "opening"
         if self._noise > 0.75:
             return "noisy"
         losses = {
