@@ -8,6 +8,7 @@ import numpy as np
 
 from adanet_keras.data import limits
 from adanet_keras.data.cells import MARKERS, Cells
+from adanet_keras.data.coded import Coded
 from adanet_keras.errors import InputError
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
@@ -28,7 +29,7 @@ def categories(cells: Cells, aliases: Mapping[str, str]) -> list[str]:
     return names
 
 
-def read_words(name: str, cells: Cells, aliases: Mapping[str, str]) -> np.ndarray:
+def read_words(name: str, cells: Cells, aliases: Mapping[str, str]) -> Coded:
     """Each row's category or text."""
     words = categories(cells, aliases)
     if (longest := max(map(len, words))) > limits.MAX_CELL_LENGTH:
@@ -36,7 +37,7 @@ def read_words(name: str, cells: Cells, aliases: Mapping[str, str]) -> np.ndarra
             f"A cell may hold at most {limits.MAX_CELL_LENGTH:,} characters. "
             f"Received: {longest:,} in column {name!r}"
         )
-    return np.array(words, object).take(cells.codes)
+    return Coded(np.array(words, object), cells.codes)
 
 
 def kept_markers(cells: Cells) -> dict[str, str]:

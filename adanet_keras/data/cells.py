@@ -79,14 +79,6 @@ class Cells:
             return self.values.tobytes()
         return b"\0".join(v if isinstance(v, bytes) else repr(v).encode() for v in self.values)
 
-    def parse(self) -> None:
-        """Does ahead the long work on text, which Arrow does outside Python's lock."""
-        if self.is_text and "plain_numbers" not in vars(self):
-            # Reading the cached properties would wait for one lock that Python 3.11 has for all.
-            self.plain_numbers = self.cast(pa.float64())
-            if self.plain_numbers is None:
-                self._encoded = _dictionary(self.values)
-
     @property
     def holds_arrays(self) -> bool:
         """Whether a cell is an image or an array rather than a single value."""
@@ -162,15 +154,24 @@ class Cells:
         """The column as float64, if it is text and every cell is a number such as -1.5e3."""
         return self.cast(pa.float64())
 
+    def parse(self) -> None:
+        """Does ahead the long work on text, which Arrow does outside Python's lock."""
+        if not self.is_text or "plain_numbers" in vars(self):
+            return
+        # Reading the cached properties would wait for one lock that Python 3.11 has for all.
+        head = self.values[:_HEAD]
+        if 2 * len(pc.unique(head)) < len(head):
+            distinct, codes = self._encoded = _dictionary(self.values)
+            numbers = _cast(distinct, pa.float64())
+            self.plain_numbers = None if numbers is None else numbers.take(codes)
+        else:
+            self.plain_numbers = _cast(self.values, pa.float64())
+            if self.plain_numbers is None:
+                self._encoded = _dictionary(self.values)
+
     def cast(self, arrow_type: pa.DataType) -> np.ndarray | None:
         """A long text column as Arrow parses it, or None unless every cell is in plain form."""
-        if not self.is_text:
-            return None
-        try:
-            self.values[:_HEAD].cast(arrow_type)  # A failing cast is slow on a whole column.
-            return self.values.cast(arrow_type).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            return None
+        return _cast(self.values, arrow_type) if self.is_text else None
 
 
 def array_size(values: np.ndarray) -> int:
@@ -219,11 +220,18 @@ def to_cells(values: Any, declared: str | None = None) -> Cells:
     return Cells(values.astype(values.dtype.newbyteorder("="), copy=False), declared)
 
 
+def _cast(strings: Any, arrow_type: pa.DataType) -> np.ndarray | None:
+    try:
+        strings[:_HEAD].cast(arrow_type)  # A failing cast is slow on a whole column.
+        return strings.cast(arrow_type).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
 def _dictionary(strings: Any) -> tuple[pa.Array, np.ndarray]:
     encoded = pc.dictionary_encode(strings, null_encoding="encode")
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()
-    return encoded.dictionary, encoded.indices.to_numpy()
+    chunks = getattr(encoded, "chunks", [encoded]) or [encoded.combine_chunks()]
+    return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
 
 
 def _from_objects(values: np.ndarray, declared: str | None) -> Cells:

@@ -8,7 +8,7 @@ import numpy as np
 
 from adanet_keras.data import categories, dates, images, numbers
 from adanet_keras.data.cells import Cells
-from adanet_keras.data.examples import MISSING_DATE
+from adanet_keras.data.examples import MISSING_DATE, Values
 from adanet_keras.data.options import DataOptions
 from adanet_keras.data.schema import Column, listing
 from adanet_keras.data.table import Table
@@ -36,7 +36,7 @@ class ColumnReader:
         self.marks = numbers.DecimalMarks(table, options.decimal_mark)
         self._options = options
 
-    def infer(self, name: str, cells: Cells, kind: str | None = None) -> tuple[Column, np.ndarray]:
+    def infer(self, name: str, cells: Cells, kind: str | None = None) -> tuple[Column, Values]:
         """A training column and its values, as `kind` or else as whatever it looks like."""
         kind = kind or cells.declared
         if cells.holds_arrays and kind is None:
@@ -69,7 +69,7 @@ class ColumnReader:
                 )
         return self._infer_words(name, cells, kind)
 
-    def read(self, column: Column, cells: Cells) -> np.ndarray:
+    def read(self, column: Column, cells: Cells) -> Values:
         """The values of a column whose kind is settled."""
         name = column.name
         if column.kind == "image":
@@ -87,13 +87,14 @@ class ColumnReader:
             order = self._options.date_order or column.date_order
             values, strays, _ = dates.read_dates(name, cells, order)
         else:
-            return categories.read_words(name, cells, column.aliases)
+            words = categories.read_words(name, cells, column.aliases)
+            return words if column.kind == "category" else np.asarray(words)
         if strays:
             new = Counter({word: n for word, n in strays.items() if word not in column.aliases})
             self._report(column, new, values)
         return values
 
-    def _infer_words(self, name: str, cells: Cells, kind: str | None) -> tuple[Column, np.ndarray]:
+    def _infer_words(self, name: str, cells: Cells, kind: str | None) -> tuple[Column, Values]:
         aliases = categories.kept_markers(cells)
         known = dict.fromkeys(categories.categories(cells, aliases))
         distinct = [word for word in known if word]
@@ -152,18 +153,19 @@ def is_present(values: np.ndarray) -> np.ndarray:
     return values != ("" if values.dtype == object else MISSING_DATE)
 
 
-def reason_to_leave_out(column: Column, cells: Cells, values: np.ndarray) -> str | None:
+def reason_to_leave_out(column: Column, cells: Cells, values: Values) -> str | None:
     """Why nothing can be learned from a column, if that is so."""
-    if values.ndim > 1:
+    if column.shape:
         return None
-    for part in (values[:100], values):  # The first rows usually show that it varies.
+    # The first rows usually show that it varies.
+    for part in map(np.asarray, (values[:100], values)):
         present = is_present(part)
         if present.any() and (part != part[0]).any():
             break
     else:
         return "constant" if present.any() else "empty"
     if column.kind == "category" and len(cells.words) == len(values):
-        return ROW_ID if len(set(values)) == len(values) else None
+        return ROW_ID if len(set(values.words)) == len(values) else None
     if column.kind == "number" and _ID_NAME.fullmatch(column.name):
         whole = (values == np.rint(values)).all()
         return "row id" if whole and len(np.unique(values)) == len(values) else None

@@ -10,7 +10,7 @@ import pandas as pd
 from adanet_keras.cores import on_all_cores
 from adanet_keras.data.cells import Cells
 from adanet_keras.data.columns import ROW_ID, ColumnReader, is_present, reason_to_leave_out
-from adanet_keras.data.examples import NO_GROUP, Examples
+from adanet_keras.data.examples import NO_GROUP, Examples, Values
 from adanet_keras.data.labels import encode_labels, infer_target, merge_one_hot
 from adanet_keras.data.options import DataOptions
 from adanet_keras.data.schema import Column, Schema, listing
@@ -60,7 +60,7 @@ def infer(table: Table, options: DataOptions) -> tuple[Schema, Examples]:
 
 def _infer_columns(
     table: Table, kinds: dict[str, str], left_out: dict[str, str], reader: ColumnReader
-) -> tuple[tuple[Column, ...], dict[str, np.ndarray]]:
+) -> tuple[tuple[Column, ...], dict[str, Values]]:
     """The usable columns and their values. The others are added to `left_out`."""
     usable = {}
     for name, cells in table.columns.items():
@@ -178,7 +178,7 @@ def _groups(table: Table, options: DataOptions) -> np.ndarray | None:
     if not options.group_by:
         return None
     (name,) = table.find([options.group_by], "--group_by")
-    words = ColumnReader(table, options).read(Column(name, "category"), table.columns[name])
+    words = ColumnReader(table, options).read(Column(name, "text"), table.columns[name])
     return np.where(words == "", NO_GROUP, (pd.util.hash_array(words) >> 1).astype(np.int64))
 
 

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from adanet_keras.data.coded import Coded
 from adanet_keras.data.schema import Schema
 
 MISSING_DATE = np.iinfo(np.int64).min
 NO_GROUP = -1
 _PER_ROW = ("labels", "weights", "groups", "times", "names")
+
+Values = Any  # A NumPy array, or `Coded`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +23,9 @@ class Examples:
 
     Attributes:
         features: by raw column name. A number is float64 with NaN for missing; a category or
-            text is a str object with "" for missing; a date is int64 epoch seconds with
-            `MISSING_DATE`; an image is uint8 [height, width, channels]; a tensor is float32.
+            text is a str object with "" for missing, and categories may be `Coded`; a date is
+            int64 epoch seconds with `MISSING_DATE`; an image is uint8 [height, width, channels];
+            a tensor is float32.
         labels: float32 [rows, targets], a class index or a standardised value.
         weights: float32 sample weights.
         groups: equal integers mark rows that validation keeps together, except `NO_GROUP`.
@@ -30,7 +34,7 @@ class Examples:
         notes: what the user should know about how these rows were read.
     """
 
-    features: dict[str, np.ndarray]
+    features: dict[str, Values]
     labels: np.ndarray | None = None
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
@@ -55,7 +59,9 @@ class Examples:
         digest = hashlib.sha256()
         for name, values in sorted(arrays, key=lambda pair: pair[0]):
             digest.update(ascii((name, values.shape)).encode())
-            if values.dtype == object:
+            if isinstance(values, Coded):
+                digest.update(values.joined("\0"))
+            elif values.dtype == object:
                 digest.update("\0".join(values.tolist()).encode())
             elif values.dtype == np.float64:
                 # The last bit of a parsed number depends on the parser, and NaN has many codes.

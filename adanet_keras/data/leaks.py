@@ -19,7 +19,7 @@ def leak_warnings(schema: Schema, examples: Examples) -> list[str]:
     for column in schema.columns:
         if column.kind not in ("number", "category", "date"):
             continue
-        values = examples.features[column.name][rows]
+        values = np.asarray(examples.features[column.name][rows])
         order = np.argsort(pd.factorize(values)[0] if values.dtype == object else values)
         for target, label in zip(schema.targets, labels.T, strict=True):
             steps, chance = np.diff(label[order]), np.diff(label)

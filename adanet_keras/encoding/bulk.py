@@ -1,5 +1,8 @@
 """Shortcuts for encoding long columns in NumPy."""
 
+from collections.abc import Sequence
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -7,32 +10,41 @@ _CELLS = 2**14
 
 
 def distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns few values, and each row's index among them. Equal strings may come twice."""
-    if column.dtype != object:
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        return values, codes
-    # Rows of one category share one string, whose address is far quicker to hash than its text.
-    codes, addresses = pd.factorize(np.frombuffer(column.tobytes(), np.intp))
-    rows = np.empty(len(addresses), np.intp)
-    rows[codes] = np.arange(len(codes))
-    return column[rows], codes
+    """Returns the different numbers, and each row's index among them."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return values, codes
 
 
-def levels(points: np.ndarray, knots: np.ndarray, limit: float) -> np.ndarray:
-    """Interpolates the levels 1, 2, ... of the knots, at points within ±limit.
+class Levels:
+    """Interpolates the levels 1, 2, ... of some knots, at points within ±limit.
 
     Most cells of a fine grid hold no knot, so their points need no binary search.
     """
-    ranks = np.arange(1.0, len(knots) + 1)
-    if len(points) < _CELLS:
-        return np.interp(points, knots, ranks)
-    scale = _CELLS / (2 * limit)
-    grid = np.interp(np.arange(_CELLS + 2) / scale - limit, knots, ranks)
-    rises = np.diff(grid)
-    rises[((knots + limit) * scale).astype(np.intp)] = np.nan
-    places = (points + limit) * scale
-    cells = places.astype(np.intp)
-    found = grid.take(cells) + (places - cells) * rises.take(cells)
-    bent = np.flatnonzero(np.isnan(found))
-    found[bent] = np.interp(points[bent], knots, ranks)
-    return found
+
+    def __init__(self, knots: Sequence[float], limit: float) -> None:
+        self._knots, self._limit, self._scale = np.array(knots), limit, _CELLS / (2 * limit)
+        self._ranks = np.arange(1.0, len(knots) + 1)
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        if len(points) < _CELLS:
+            return self._search(points)
+        cells = (points * self._scale + _CELLS / 2).astype(np.intp)
+        slopes, intercepts = self._lines
+        found = slopes.take(cells, mode="clip")
+        found *= points
+        found += intercepts.take(cells, mode="clip")
+        bent = np.flatnonzero(np.isnan(found))
+        found[bent] = self._search(points[bent])
+        return found
+
+    def _search(self, points: np.ndarray) -> np.ndarray:
+        return np.interp(points, self._knots, self._ranks)
+
+    @cached_property
+    def _lines(self) -> tuple[np.ndarray, np.ndarray]:
+        """The line through each cell, or NaN where a knot bends it."""
+        edges = np.arange(_CELLS + 2) / self._scale - self._limit
+        levels = self._search(edges)
+        slopes = np.diff(levels) * self._scale
+        slopes[(self._knots * self._scale + _CELLS / 2).astype(np.intp)] = np.nan
+        return slopes, levels[:-1] - slopes * edges[:-1]

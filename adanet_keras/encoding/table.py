@@ -1,8 +1,7 @@
 """Numbers, dates and categories as two matrices that every table member shares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import keras
@@ -11,6 +10,8 @@ import pandas as pd
 from keras import ops
 
 from adanet_keras.cores import on_all_cores
+from adanet_keras.data.coded import Coded
+from adanet_keras.data.examples import Values
 from adanet_keras.data.schema import Column
 from adanet_keras.encoding import bulk
 from adanet_keras.encoding.base import Encoding
@@ -24,7 +25,7 @@ ROUNDING = 0.4871
 _SOFT_LIMIT = 3.0
 _HARD_LIMIT = 1e3
 _ROWS_TO_FIT = 100_000
-_ROWS_PER_BLOCK, _VALUES_PER_BLOCK = 2**16, 2**23
+_ROWS_PER_BLOCK, _VALUES_PER_BLOCK = 30_000, 2**23
 _UNKNOWN = "\ufffe"  # A Unicode noncharacter, so no category is spelled like it.
 
 
@@ -61,23 +62,26 @@ class Scale:
         knots = knots[np.diff(knots, prepend=-np.inf) > 1e-10]
         return cls(source, float(center), float(spread), knots.tolist(), gaps)
 
-    def apply(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the squashed values and their levels, as the graph computes them."""
-        if len(self.knots) < MOST_KNOTS // 2:
-            values, codes = bulk.distinct(column)
-            squashed, levels = self._apply(values)
-            return squashed.take(codes), levels.take(codes)
-        return self._apply(column)
+    def applier(self) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        """Returns a function to the squashed values and their levels, as the graph has them."""
+        interpolate = bulk.Levels(self.knots, _SOFT_LIMIT)
 
-    def _apply(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        missing = np.flatnonzero(~np.isfinite(column))
-        with np.errstate(over="ignore"):
-            scaled = (column - self.center) / self.spread
-        scaled[missing] = 0
-        squashed = _squash(scaled.clip(-_HARD_LIMIT, _HARD_LIMIT, scaled), np)
-        levels = bulk.levels(squashed, np.array(self.knots), _SOFT_LIMIT)
-        levels[missing] *= not self.gaps
-        return squashed, levels
+        def apply(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            missing = np.flatnonzero(~np.isfinite(column))
+            with np.errstate(over="ignore"):
+                scaled = (column - self.center) / self.spread
+            scaled[missing] = 0
+            squashed = _squash(scaled.clip(-_HARD_LIMIT, _HARD_LIMIT, scaled), np)
+            levels = interpolate(squashed)
+            levels[missing] *= not self.gaps
+            return squashed, levels
+
+        def apply_to_few(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            values, codes = bulk.distinct(column)
+            squashed, levels = apply(values)
+            return squashed.take(codes), levels.take(codes)
+
+        return apply_to_few if len(self.knots) < MOST_KNOTS // 2 else apply
 
 
 @dataclass(frozen=True)
@@ -101,9 +105,7 @@ class TableEncoding(Encoding):
     vocabularies: Mapping[str, Sequence[str]]
 
     @classmethod
-    def fit(
-        cls, columns: Sequence[Column], values: Mapping[str, np.ndarray], seconds: float
-    ) -> Self:
+    def fit(cls, columns: Sequence[Column], values: Mapping[str, Values], seconds: float) -> Self:
         numbers, dates, categories = ([c.name for c in columns if c.kind == k] for k in cls.kinds)
         most = int(np.clip(MOST_KNOTS_IN_ALL // (1 + len(numbers)), 16, MOST_KNOTS))
         scales = [Scale.fit(source, values[name], most) for source, name in enumerate(numbers)]
@@ -130,40 +132,31 @@ class TableEncoding(Encoding):
             levels.append(self._encode_categories(inputs))
         return features | {"levels": joined(levels)}
 
-    def shortcut(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        rows, flags = len(next(iter(values.values()))), sum(scale.gaps for scale in self.scales)
-        numbers = np.empty((rows, len(self.scales) + flags), np.float32)
-        levels = np.empty((rows, len(self.sizes)), np.float32)
+    def shortcut(self, values: Mapping[str, Values]) -> dict[str, np.ndarray]:
+        raw = [values[name] for name in self.numbers]
+        raw += [part for name in self.dates for part in _parts(values[name])]
+        scaled = [(scale.applier(), raw[scale.source]) for scale in self.scales]
+        flagged = [raw[scale.source] for scale in self.scales if scale.gaps]
+        looked_up = [_look_up(values[name], known) for name, known in self.vocabularies.items()]
+        rows = len(next(iter(values.values())))
+        numbers = np.empty((rows, len(scaled) + len(flagged)), np.float32)
+        levels = np.empty((rows, len(scaled) + len(looked_up)), np.float32)
         step = min(_ROWS_PER_BLOCK, 1 + _VALUES_PER_BLOCK // levels.shape[1])
 
         def fill(start: int) -> None:
             part = slice(start, start + step)
-            blocks = self._columns({name: column[part] for name, column in values.items()})
-            for matrix, block in zip((numbers, levels), blocks, strict=True):
-                if block:
-                    matrix[part] = np.array(block, np.float32).T
+            # Each column is written in one piece, and the block is turned once.
+            own_numbers, own_levels = (np.empty_like(m[part], order="F") for m in (numbers, levels))
+            for index, (apply, column) in enumerate(scaled):
+                own_numbers[:, index], own_levels[:, index] = apply(column[part])
+            for index, column in enumerate(flagged, len(scaled)):
+                own_numbers[:, index] = ~np.isfinite(column[part])
+            for index, (table, codes) in enumerate(looked_up, len(scaled)):
+                table.take(codes[part], out=own_levels[:, index], mode="clip")
+            numbers[part], levels[part] = own_numbers, own_levels
 
         on_all_cores(fill, range(0, rows, step))
         return ({"numbers": numbers} if self.scales else {}) | {"levels": levels}
-
-    def _columns(self, values: Mapping[str, np.ndarray]) -> tuple[list[Any], list[Any]]:
-        """Returns the columns of `numbers` and of `levels`."""
-        raw = [values[name] for name in self.numbers]
-        raw += [part for name in self.dates for part in _parts(values[name])]
-        pairs = [scale.apply(raw[scale.source]) for scale in self.scales]
-        flags = [~np.isfinite(raw[scale.source]) for scale in self.scales if scale.gaps]
-        levels = [levels for _, levels in pairs]
-        for name, known in self._levels.items():
-            words, codes = bulk.distinct(values[name])
-            levels.append(np.array([known.get(word, 0) for word in words], np.float32).take(codes))
-        return [squashed for squashed, _ in pairs] + flags, levels
-
-    @cached_property
-    def _levels(self) -> dict[str, dict[str, int]]:
-        return {
-            name: {word: level for level, word in enumerate(vocabulary, 1)}
-            for name, vocabulary in self.vocabularies.items()
-        }
 
     def _encode_numbers(self, inputs: Mapping[str, keras.KerasTensor]) -> tuple[Any, Any]:
         blocks = [ops.stack([inputs[n] for n in self.numbers], axis=1)] if self.numbers else []
@@ -236,10 +229,16 @@ def _parts(dates: np.ndarray) -> np.ndarray:
     return ops.convert_to_numpy(calendar_parts(ops.convert_to_tensor(moments))).T.take(codes, 1)
 
 
-def _vocabulary(column: np.ndarray) -> list[str]:
+def _vocabulary(column: Values) -> list[str]:
     """Leaves out categories seen once: they teach the model what an unseen one means."""
-    spellings, codes = bulk.distinct(column)
-    merged, words = pd.factorize(spellings, sort=True)
-    counts = np.bincount(merged, np.bincount(codes))
+    coded = Coded.of(column)
+    merged, words = pd.factorize(coded.words, sort=True)
+    counts = np.bincount(merged, np.bincount(coded.codes, minlength=len(merged)))
     order = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
     return [words[i] for i in order if counts[i] > 1 and words[i] != _UNKNOWN]
+
+
+def _look_up(column: Values, vocabulary: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the levels of a column's words, and each row's index among them."""
+    coded, known = Coded.of(column), {word: level for level, word in enumerate(vocabulary, 1)}
+    return np.array([known.get(word, 0) for word in coded.words], np.float32), coded.codes

@@ -66,6 +66,7 @@ def column(train):
     def load(cells, **options):
         rows = np.arange(len(cells))
         data = train({"x": cells, "other": rows % 3, "y": rows % 2}, **options)
-        return data.schema.columns[0], data.examples.features.get("x"), " ".join(data.notes)
+        values = np.asarray(data.examples.features.get("x"))
+        return data.schema.columns[0], values, " ".join(data.notes)
 
     return load

@@ -126,5 +126,6 @@ def test_any_frame_gives_usable_examples_or_our_own_error(write, train, read, fr
         assert "Received" in str(error)
         return
     assert np.isfinite(data.examples.labels).all()
-    assert not any(np.isinf(v).any() for v in data.examples.features.values() if v.dtype == float)
+    columns = map(np.asarray, data.examples.features.values())
+    assert not any(np.isinf(v).any() for v in columns if v.dtype == float)
     assert read(source, data, labelled=True).fingerprint() == data.examples.fingerprint()

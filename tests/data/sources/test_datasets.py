@@ -46,6 +46,6 @@ def test_named_features_and_weights(train):
     data = train(slices(features, Y, Y + 1.0).batch(50), None)
     kinds = {column.name: column.kind for column in data.schema.columns}
     assert kinds == {"n": "number", "word": "category", "deep.v": "tensor"}
-    assert data.examples.features["word"][1] == "é" and data.examples.weights[2] == 3
+    assert np.asarray(data.examples.features["word"])[1] == "é" and data.examples.weights[2] == 3
     assert len(train(slices({**features, "y": Y})).examples) == 300
     assert len(train(slices((X, X[:, 0]), Y), None).schema.columns) == 2

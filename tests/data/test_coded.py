@@ -1,0 +1,38 @@
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from adanet_keras.data.coded import Coded
+from adanet_keras.data.examples import Examples
+from adanet_keras.data.schema import Column, Schema
+from adanet_keras.encoding import Encoder
+
+
+@given(st.lists(st.text("aé日 ", max_size=3), min_size=1, max_size=6), st.data())
+def test_coded_words_hash_and_encode_as_their_strings_do(words, data):
+    codes = data.draw(st.lists(st.integers(0, len(words) - 1), min_size=2, max_size=20))
+    coded = Coded(np.array(words, object), np.array(codes))[1:]
+    plain = np.array([words[code] for code in codes[1:]], object)
+    assert np.asarray(coded).tolist() == plain.tolist()
+    assert Examples({"x": coded}).fingerprint() == Examples({"x": plain}).fingerprint()
+    schema = Schema((Column("x", "category"),), ())
+    encoder = Encoder.fit(schema, {"x": coded})
+    assert encoder == Encoder.fit(schema, {"x": plain})
+    levels = [encoder.encode({"x": values})["levels"] for values in (coded, plain)]
+    np.testing.assert_array_equal(*levels)
+
+
+def test_a_long_file_in_many_blocks_reads_as_its_frame(train, tmp_path, monkeypatch):
+    monkeypatch.setattr("adanet_keras.data.sources.delimited._BLOCK_BYTES", 2**15)
+    random, rows = np.random.default_rng(0), np.arange(25_000)
+    frame = pd.DataFrame(
+        {
+            "smooth": random.normal(size=len(rows)).round(3),
+            "few": np.where(rows % 7, rows // 5000, np.nan),
+            "late words": np.char.add("w", (rows // 3000).astype(str)),
+            "y": rows % 2,
+        }
+    )
+    frame.to_csv(tmp_path / "long.csv", index=False)
+    assert train(tmp_path / "long.csv").fingerprint() == train(frame).fingerprint()
