@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -116,7 +116,14 @@ class BuildContext:
 
 
 class Builder(ABC):
-    """Describes one candidate. A subclass defines `name` and `build`."""
+    """Describes one candidate. A subclass defines `name` and `build`.
+
+    Attributes:
+        builds_in_turn: Whether folds are built one at a time, each with Keras' random seeds set.
+            A `build` that is long, and draws only from `context.random`, may set it to False.
+    """
+
+    builds_in_turn: ClassVar[bool] = True
 
     @property
     @abstractmethod

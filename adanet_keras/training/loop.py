@@ -39,7 +39,7 @@ class Loop:
         self._rows_per_call = rows_per_call(list(map(sample.feature, self._features)))
         self._optimizer = self._make_optimizer()
         self._fresh_state = [variable.numpy() for variable in self._optimizer.variables]
-        self._graph: Any = None
+        self._graph: Any = self._advance
 
     def rows_of(self, sample: Sample) -> Rows:
         return Rows.of(sample, self._features, self._reads_ensemble)
@@ -50,10 +50,6 @@ class Loop:
         assign(self._optimizer.variables, self._fresh_state)
 
     def trace(self, batch_size: int) -> None:
-        """Builds the graph and runs it once, so that the first real call takes no longer."""
-        if self._graph is not None:
-            return
-        self._graph = self._advance
         if not self._eager:
             function = tf.function(self._advance, autograph=False)
             self._graph = function.get_concrete_function(
@@ -62,6 +58,9 @@ class Loop:
                 tf.TensorSpec([None], tf.float32),
                 tf.TensorSpec([None], tf.int32),
             )
+
+    def warm_up(self, batch_size: int) -> None:
+        """Runs the graph once, which optimizes it, so that the first real call takes no longer."""
         self.advance(self._rows, np.zeros((0, batch_size)), np.zeros(0), np.zeros(1))
 
     def advance(

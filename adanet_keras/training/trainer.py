@@ -1,10 +1,12 @@
 """The one trainer: a candidate and a fold in, the best checkpoint and its held-out logits out."""
 
+import contextlib
 import math
 import random
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import keras
@@ -18,7 +20,8 @@ from adanet_keras.training.loop import Advance, Loop, assign
 from adanet_keras.training.replicas import Replicas
 from adanet_keras.training.schedule import Schedule
 
-_BUILDING = threading.Lock()
+# Building and tracing are Python. Threads that do them at once take longer than in turn.
+_BUILDING = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,7 @@ class Trainer:
 
         batch_size = min(recipe.batch_size, *(each.size for each in self.sample.folds))
         batch_size += -batch_size % self._replicas.count
-        loop = self._loop(job)
-        loop.trace(batch_size)
+        loop = self._loop(job, batch_size)
         loop.load(model)
         stepping = self._now()
         shuffling = np.random.default_rng([job.seed, 1])
@@ -100,13 +102,16 @@ class Trainer:
         logits = state.held_out_logits.numpy()
         return Fit(model, logits, curve, best, self._now() - started, ended - stepping)
 
-    def _loop(self, job: Job) -> Loop:
+    def _loop(self, job: Job, batch_size: int) -> Loop:
         """A loop trains its own copy of the model, so that its graph can serve later folds."""
-        try:
+        with contextlib.suppress(IndexError):
             return self._idle_loops[job.candidate].pop()
-        except IndexError:
+        with _BUILDING:
             with self._replicas.scope():
-                return Loop(job.builder, self.build(job), self.sample, self._replicas, self._eager)
+                loop = Loop(job.builder, self.build(job), self.sample, self._replicas, self._eager)
+            loop.trace(batch_size)
+        loop.warm_up(batch_size)
+        return loop
 
     def _descend(
         self, job: Job, loop: Loop, feed: Feed, schedule: Schedule
@@ -149,14 +154,8 @@ class Trainer:
         # Replicas must all build one model, so none may cut the work short by its own clock.
         deadline = time.monotonic() + job.seconds if self._replicas.count == 1 else math.inf
         context = BuildContext(self.sample, self.sample.folds[job.fold], job.seed, deadline)
-        # Keras seeds initializers and dropout from Python's generator, which all threads share.
-        with _BUILDING:
-            outside = random.getstate()
-            random.seed(job.seed)
-            try:
-                model = job.builder.build(context)
-            finally:
-                random.setstate(outside)
+        with _seeded(job.seed) if job.builder.builds_in_turn else contextlib.nullcontext():
+            model = job.builder.build(context)
         shape, wanted = model.outputs[0].shape[1:], (self.sample.head.outputs,)
         if shape != wanted:
             raise InputError(
@@ -164,3 +163,15 @@ class Trainer:
                 f"Received: {shape} from {job.builder.name}"
             )
         return model
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Keras seeds initializers and dropout from Python's generator, which all threads share."""
+    with _BUILDING:
+        outside = random.getstate()
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(outside)

@@ -54,7 +54,8 @@ def test_tables_images_and_text_agree_without_our_package(trained, table, tmp_pa
     }
     cases, expected = [], []
     for kind, (estimator, data) in models.items():
-        raw = load_examples(data, estimator.schema, adanet.Config(), labelled=False).features
+        examples = load_examples(data, estimator.schema, adanet.Config(), labelled=False)
+        raw = {name: np.asarray(values) for name, values in examples.features.items()}
         for form in INSTALLED:
             done = estimator.export(tmp_path / f"{kind}.{form}", form)
             assert done.difference < 1e-5
@@ -94,7 +95,8 @@ def forest(table, tmp_path_factory):
     from adanet_keras.subnetworks.trees.builder import BoostedTrees
 
     folder = tmp_path_factory.mktemp("forest")
-    return search(folder, table("amount"), "amount", generator=Rounds(((BoostedTrees(),),)))
+    generator = Rounds(((BoostedTrees(paired=3),),))
+    return search(folder, table("amount"), "amount", generator=generator)
 
 
 @pytest.mark.parametrize("form", INSTALLED)

@@ -9,11 +9,12 @@ from typing import Any
 import keras
 import numpy as np
 
-from adanet_keras.encoding.table import ROUNDING, TableEncoding
+from adanet_keras.encoding.table import TableEncoding
 from adanet_keras.errors import InputError
-from adanet_keras.heads import Head
 from adanet_keras.subnetworks.builder import BuildContext, Builder, Recipe
-from adanet_keras.subnetworks.trees.forest import Forest
+from adanet_keras.subnetworks.sample import Sample
+from adanet_keras.subnetworks.trees.forest import Forest, tree_codes
+from adanet_keras.subnetworks.trees.pairs import pairs_among
 
 _OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "l2"}
 
@@ -35,6 +36,8 @@ class BoostedTrees(Builder):
     Attributes:
         random_splits: Whether thresholds are drawn at random, which smooths the fit.
         column_share: The share of the columns that each split may choose from.
+        tree_share: The share of the columns that each tree sees at all.
+        paired: How many numbers also give their sums and differences, two at a time.
         work: Its `cost` beside the networks of its iteration.
     """
 
@@ -44,9 +47,13 @@ class BoostedTrees(Builder):
     least_rows: int = 10
     random_splits: bool = False
     column_share: float = 0.5
+    tree_share: float = 1.0
+    paired: int = 0
     learning_rate: float = 0.05
     rounds: int = 1000
     work: float = 1.0
+
+    builds_in_turn = False
 
     @property
     def name(self) -> str:
@@ -57,27 +64,43 @@ class BoostedTrees(Builder):
         return Recipe(epochs=0, screen=True)
 
     def build(self, context: BuildContext) -> keras.Model:
-        parts, sizes = enumerate(context.head.parts()), _table(context).sizes
-        boosters = [self.boost(context, head, label) for label, (head, _) in parts]
-        forests = [Forest.read(booster.model_to_string(), sizes) for booster in boosters]
+        labels, sizes = range(len(context.head.parts())), table_of(context.sample).sizes
+        pairs = self.choose_pairs(context)
+        boosters = [self.boost(context, label, pairs) for label in labels]
+        forests = [Forest.read(booster.model_to_string(), sizes, pairs) for booster in boosters]
         model = _model(Forest.join(forests, axis=0), context)
-        model.predict_raw = lambda codes: np.column_stack(
-            [booster.predict(codes, raw_score=True, num_threads=1) for booster in boosters]
+        model.predict_raw = lambda inputs: np.column_stack(
+            [
+                booster.predict(tree_codes(inputs, pairs, np), raw_score=True, num_threads=1)
+                for booster in boosters
+            ]
         )
         return model
 
     def predict(self, model: keras.Model, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """LightGBM gives the graph's logits several times as fast."""
-        return model.predict_raw(np.floor(inputs[0] + ROUNDING)).astype(np.float32)
+        return model.predict_raw(inputs).astype(np.float32)
 
-    def boost(self, context: BuildContext, head: Head, label: int) -> Any:
+    def choose_pairs(self, context: BuildContext) -> np.ndarray:
+        """Pairs the numbers that gain most in a brief first fit."""
+        columns, none = pairable(table_of(context.sample)), pairs_among(())
+        if not self.paired:
+            return none
+        if len(columns) > self.paired:
+            brief = BoostedTrees(rounds=min(30, self.rounds // 10 + 1), learning_rate=0.2)
+            gains = brief.boost(context, 0, none).feature_importance("gain")[columns]
+            columns = columns[np.argsort(-gains, kind="stable")[: self.paired]]
+        return pairs_among(columns.tolist())
+
+    def boost(self, context: BuildContext, label: int, pairs: np.ndarray) -> Any:
         """Returns the LightGBM booster of one label."""
-        lightgbm, sample, table = import_lightgbm(), context.sample, _table(context)
+        lightgbm, sample, table = import_lightgbm(), context.sample, table_of(context.sample)
+        head, _ = context.head.parts()[label]
         if head.task not in _OBJECTIVES:
             raise InputError(f"--trees needs one of the built-in heads. Received: {head}")
         training, held_out = (
             lightgbm.Dataset(
-                np.floor(sample.feature("levels")[rows] + ROUNDING),
+                tree_codes([sample.feature(name)[rows] for name in _reads(pairs)], pairs, np),
                 sample.labels[rows, label],
                 weight=sample.weights_of(rows),
                 categorical_feature=list(range(len(table.scales), len(table.sizes))),
@@ -99,6 +122,7 @@ class BoostedTrees(Builder):
             "min_data_in_leaf": self.least_rows,
             "extra_trees": self.random_splits,
             "feature_fraction_bynode": self.column_share,
+            "feature_fraction": self.tree_share,
             "lambda_l2": 1.0,
             "min_data_per_group": 10,
             "max_cat_to_onehot": 16,
@@ -124,13 +148,22 @@ class BoostedTrees(Builder):
         return self.work
 
 
-def _table(context: BuildContext) -> TableEncoding:
-    if (table := context.encoder.find(TableEncoding)) is None:
+def pairable(table: TableEncoding) -> np.ndarray:
+    """The numbers that have enough values for a diagonal to differ from a few plain splits."""
+    return np.flatnonzero(table.sizes[: len(table.scales)] > 5)
+
+
+def _reads(pairs: np.ndarray) -> tuple[str, ...]:
+    return ("levels", "numbers") if len(pairs) else ("levels",)
+
+
+def table_of(sample: Sample) -> TableEncoding:
+    if (table := sample.encoder.find(TableEncoding)) is None:
         raise InputError("--trees needs numbers, categories or dates. Received: none of them")
     return table
 
 
 def _model(forest: Forest, context: BuildContext) -> keras.Model:
-    model = context.model(forest.logits(context.input("levels"), _table(context).sizes.max()))
+    model = context.model(forest.logits(list(map(context.input, _reads(forest.pairs)))))
     model.forest = forest
     return model

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import ops
 
 from adanet_keras.encoding.table import ROUNDING
+from adanet_keras.subnetworks.trees.pairs import MOST_CODES, pair_codes
 
 _ON_CATEGORY = 1
 _NEVER = 2**20  # Above every code.
@@ -26,6 +27,8 @@ class Forest:
         nodes: [nodes, 4]: column, threshold, route, child.
         roots: [outputs, trees]; an output's logit is the sum of its trees' values.
         routes: For each split on a category, a 0 or 1 a code. Other nodes' route is −1.
+        sizes: The number of codes in each column of the levels.
+        pairs: The columns that follow those, from `pairs_among`.
     """
 
     nodes: np.ndarray
@@ -33,14 +36,16 @@ class Forest:
     roots: np.ndarray
     routes: np.ndarray
     depth: int
+    sizes: np.ndarray
+    pairs: np.ndarray
 
     @classmethod
-    def read(cls, text: str, sizes: np.ndarray) -> Self:
+    def read(cls, text: str, sizes: np.ndarray, pairs: np.ndarray) -> Self:
         """Reads a model in LightGBM's text format, whose trees take the outputs in turn."""
         header, *blocks = text.partition("end of trees")[0].split("Tree=")
         outputs = int(_fields(header)["num_tree_per_iteration"])
         forest = cls.join([cls._tree(_fields(block), sizes) for block in blocks])
-        return replace(forest, roots=forest.roots.reshape(-1, outputs).T)
+        return replace(forest, roots=forest.roots.reshape(-1, outputs).T, pairs=pairs)
 
     @classmethod
     def _tree(cls, fields: dict[str, str], sizes: np.ndarray) -> Self:
@@ -72,18 +77,21 @@ class Forest:
         depths = [0]
         for node in np.flatnonzero(~is_leaf)[np.argsort(splits)].tolist():
             depths += [depths[node] + 1] * 2  # A split's number is above its parent's.
-        return cls(nodes, values, np.zeros((1, 1), int), np.concatenate(routes), max(depths))
+        root, no_pairs = np.zeros((1, 1), int), np.zeros((0, 3), int)
+        return cls(nodes, values, root, np.concatenate(routes), max(depths), sizes, no_pairs)
 
     @classmethod
     def join(cls, forests: Sequence["Forest"], axis: int = 1, scale: float = 1.0) -> Self:
         """Along axis 1 the forests' logits add up, and along 0 they lie side by side."""
-        nodes, roots, first_node, first_route = [], [], 0, 0
+        nodes, roots, first_node, first_route, first_pair = [], [], 0, 0, 0
         for forest in forests:
             nodes.append(forest.nodes + np.array([0, 0, 0, first_node]))
             nodes[-1][forest.nodes[:, 2] >= 0, 2] += first_route
+            nodes[-1][forest.nodes[:, 0] >= len(forest.sizes), 0] += first_pair
             roots.append(forest.roots + first_node)
             first_node += len(forest.nodes)
             first_route += len(forest.routes)
+            first_pair += len(forest.pairs)
         # An output with fewer trees than another is filled up with one more node, a zero leaf.
         most = max(each.shape[1] for each in roots) if axis == 0 else 0
         roots = [np.c_[r, np.full((len(r), max(0, most - r.shape[1])), first_node)] for r in roots]
@@ -93,10 +101,14 @@ class Forest:
             np.concatenate(roots, axis),
             np.concatenate([forest.routes for forest in forests]),
             max(forest.depth for forest in forests),
+            forests[0].sizes,
+            np.concatenate([forest.pairs for forest in forests]),
         )
 
-    def logits(self, levels: keras.KerasTensor, most_codes: int) -> keras.KerasTensor:
-        codes = ops.cast(levels + ROUNDING, "int32")
+    def logits(self, inputs: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
+        """Takes the levels and, if there are pairs, the numbers."""
+        codes = ops.cast(tree_codes(inputs, self.pairs, ops), "int32")
+        most_codes = max(self.sizes.max(), MOST_CODES if len(self.pairs) else 0)
         flat = ops.reshape(codes, (-1,))
         row_starts = (ops.cumsum(ops.ones_like(codes[:, :1]), axis=0) - 1) * codes.shape[1]
         names = ("column", "threshold", "route", "child")
@@ -113,6 +125,14 @@ class Forest:
             at = child(at) + (step + routes(route(at) + code) if routes else step)
         leaves = _Table("value", self.values, "float32")(at)
         return ops.sum(ops.reshape(leaves, (-1, *self.roots.shape)), axis=2)
+
+
+def tree_codes(inputs: Sequence[Any], pairs: np.ndarray, library: Any) -> Any:
+    """Returns the columns that trees split, through NumPy or `keras.ops`."""
+    codes = library.floor(inputs[0] + ROUNDING)
+    if not len(pairs):
+        return codes
+    return library.concatenate([codes, pair_codes(pairs, inputs[1], library)], axis=1)
 
 
 def _fields(block: str) -> dict[str, str]:

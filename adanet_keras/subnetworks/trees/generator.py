@@ -9,17 +9,21 @@ from adanet_keras.encoding import Encoder
 from adanet_keras.records import CandidateReport
 from adanet_keras.subnetworks.builder import Builder
 from adanet_keras.subnetworks.generator import Generator, Habits, SearchState
-from adanet_keras.subnetworks.trees.builder import BoostedTrees, import_lightgbm
+from adanet_keras.subnetworks.trees.builder import BoostedTrees, import_lightgbm, pairable, table_of
 
+_DEEP = BoostedTrees("deep", leaves=127, most_depth=12, least_rows=5, column_share=0.3)
 _STYLES = (
-    BoostedTrees("boosted"),
-    BoostedTrees("random", 127, most_depth=14, least_rows=3, random_splits=True, column_share=0.8),
-    BoostedTrees("deep", leaves=127, most_depth=12, least_rows=5, column_share=0.3),
+    BoostedTrees("diagonal", paired=8, column_share=0.2),
+    replace(_DEEP, style="partial", tree_share=0.5, column_share=0.5),
+    _DEEP,
     BoostedTrees("shallow", leaves=8, most_depth=4, least_rows=5, column_share=0.3),
+    BoostedTrees("random", 127, most_depth=14, least_rows=3, random_splits=True, column_share=0.8),
 )
 # Rounds times the rate: about what boosting takes to converge.
 _PATH_LENGTH = 30
-_SHARE_OF_TIME = 0.15
+# The first style's share of the time, and each later one's of the one before.
+_SHARE_OF_TIME, _DECLINE = 0.15, 0.75
+_MOST_BINS = 255  # LightGBM's, for each column.
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,8 @@ class WithTrees(Generator):
         failures = sum(name not in kept for name in tried)
         if not builders or len(tried) == len(_STYLES) or failures == 2:
             return builders
-        trees = replace(_sized(_STYLES[len(tried)], state), work=builders[-1].cost())
-        return [*builders, trees]
+        trees = _sized(_STYLES[len(tried)], state, _SHARE_OF_TIME * _DECLINE ** len(tried))
+        return [*builders, replace(trees, work=builders[-1].cost())]
 
     def restore(self, report: CandidateReport) -> Builder:
         if "style" in report.settings:
@@ -50,15 +54,23 @@ class WithTrees(Generator):
         return self.inner.restore(report)
 
 
-def _sized(trees: BoostedTrees, state: SearchState) -> BoostedTrees:
+def _sized(trees: BoostedTrees, state: SearchState, share: float) -> BoostedTrees:
     """Raises the rate until the rounds that there is time for can converge."""
     sample = state.sample
-    cells = len(sample.folds[0].train) * sample.feature("levels").shape[1]
-    # A round's seconds on one core, with compiling and scoring it.
-    each = sample.head.outputs * (2e-9 * cells + 3e-5 * trees.leaves)
+    table = table_of(sample)
+    paired = min(trees.paired, len(pairable(table)))
+    if trees.paired and paired < 2:
+        trees = BoostedTrees("boosted")
+    rows, pairs = len(sample.folds[0].train), paired * (paired - 1)
+    bins = np.minimum(table.sizes, _MOST_BINS).sum() + _MOST_BINS * pairs
+    # A tree's seconds on one core: filling histograms, searching them, compiling and scoring.
+    each = trees.tree_share * (
+        3.3e-9 * rows * (len(table.sizes) + pairs) + 8e-10 * trees.leaves * bins
+    )
+    each = sample.head.outputs * (each + 4.4e-6 * trees.leaves + 4e-8 * rows)
     total = 60.0
     if state.seconds_left is not None:
         total = state.workers * (state.seconds_left + sum(i.seconds for i in state.history))
-    rounds = int(np.clip(_SHARE_OF_TIME * total / len(sample.folds) / each, 20, 1000))
+    rounds = int(np.clip(share * total / len(sample.folds) / each, 20, 1000))
     rate = float(np.clip(_PATH_LENGTH / rounds, 0.03, 0.25))
     return replace(trees, rounds=rounds, learning_rate=round(rate, 3))
