@@ -41,12 +41,16 @@ class Sample:
     members: Mapping[str, Member] = field(default_factory=dict)
     bias: np.ndarray | None = None
     stream: Spool | None = None
+    _tensors: dict[int, tuple[np.ndarray, tf.Tensor]] = field(init=False, default_factory=dict)
 
     def with_ensemble(self, members: Sequence[Member], bias: np.ndarray) -> Self:
         """Returns the sample for the next iteration, without the outputs of members that left."""
         wanted = {*self.encoder.specs, *(name for m in members for name in m.outputs)}
         features = {name: each for name, each in self.features.items() if name in wanted}
-        return replace(self, features=features, members={m.name: m for m in members}, bias=bias)
+        later = replace(self, features=features, members={m.name: m for m in members}, bias=bias)
+        kept = self._tensors.keys() & map(id, features.values())
+        later._tensors.update({key: self._tensors[key] for key in kept})
+        return later
 
     def windows(self, blocks: np.ndarray) -> Iterator[Self]:
         """Yields the rows in these blocks of the stream, as one sample after another."""
@@ -61,10 +65,6 @@ class Sample:
             if id(array) not in self._tensors:
                 self._tensors[id(array)] = array, tf.constant(array)  # Kept, it keeps its id.
         return self._tensors[id(array)][1]
-
-    @cached_property
-    def _tensors(self) -> dict[int, tuple[np.ndarray, tf.Tensor]]:
-        return {}
 
     @cached_property
     def held_out(self) -> np.ndarray:

@@ -159,3 +159,10 @@ def test_a_members_last_layer_is_a_keras_model(tmp_path):
     last = ensemble.member_model(member.name, last_layer=True)({"x": x}).numpy()
     logits = ensemble.member_model(member.name)({"x": x})
     np.testing.assert_allclose(last @ kernel + bias, logits, atol=1e-5)
+
+
+def test_a_later_iteration_does_not_copy_the_features_again(table, sample_of):
+    sample = sample_of(table(), "answer", folds=2)
+    tensor = sample.tensor(sample.feature("levels"))
+    later = sample.with_ensemble([], np.zeros(1))
+    assert later.tensor(later.feature("levels")) is tensor
