@@ -126,9 +126,13 @@ class AdaNetClassifier(ClassifierMixin, _AdaNet):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Searches on an array, a sparse matrix or a frame of any columns."""
         y = column_or_1d(self._labels(y, None), warn=True)
-        check_classification_targets(y)
-        classes, indices = np.unique(y, return_inverse=True)
-        self._train(X, indices, sample_weight, "binary" if len(classes) == 2 else "multiclass")
+        # Sorting every row's string would take seconds that the time limit does not see.
+        codes, distinct = pd.factorize(y, use_na_sentinel=False)
+        check_classification_targets(codes if isinstance(distinct[0], str) else y)
+        classes, places = np.unique(distinct, return_inverse=True)
+        self._train(
+            X, places[codes], sample_weight, "binary" if len(classes) == 2 else "multiclass"
+        )
         self.classes_ = classes
         return self
 

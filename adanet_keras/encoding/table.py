@@ -202,6 +202,10 @@ class TableEncoding(Encoding):
         places = keras.layers.IntegerLookup(vocabulary=keys)(found + shifts)
         return ops.take(np.array(levels, "float32"), places)
 
+    def to_json(self) -> dict[str, Any]:
+        """Does without `asdict`, which copies every knot and word."""
+        return vars(self) | {"scales": [dict(vars(scale)) for scale in self.scales]}
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         scales = [Scale(**scale) for scale in stored["scales"]]
