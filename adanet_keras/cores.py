@@ -17,7 +17,13 @@ def usable_cores() -> int:
 
 def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Maps a function that spends its time outside Python's lock."""
-    if (threads := min(len(items), usable_cores())) < 2:
+    return on_threads(function, items, usable_cores())
+
+
+def on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], most: int
+) -> list[Result]:
+    if (threads := min(len(items), most)) < 2:
         return list(map(function, items))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))

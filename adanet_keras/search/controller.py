@@ -15,6 +15,7 @@ from adanet_keras.search.plan import Plan
 from adanet_keras.search.run import Run
 from adanet_keras.search.selection import Contender, select, solve_all, with_objective
 from adanet_keras.subnetworks import Builder, SearchState
+from adanet_keras.subnetworks.member import Member
 from adanet_keras.subnetworks.sample import Sample
 from adanet_keras.training.candidate import Candidate, enrol
 from adanet_keras.training.dispatch import train_folds
@@ -32,6 +33,8 @@ class Controller:
     listeners: Sequence[Listener]
     run: Run
     sample: Sample
+    # How long the last iteration took after its steps. Until then, about the solver's tracing.
+    _closing_seconds: float = 0.5
 
     def search(self) -> Ensemble:
         while not (ending := self.budget.reason_to_stop(self.run.iterations)):
@@ -40,13 +43,15 @@ class Controller:
                 ending = "the generator has no further candidate worth the time"
                 break
             candidates = self._train(builders)
-            trained = [candidate.member for candidate in candidates if candidate.member]
-            contenders = solve_all(trained, self.sample, self.plan)
-            winner, reason = select(contenders, self._last, self.plan)
+            stepped = self.budget.now()
+            trained = self._freeze(candidates)
+            contenders = solve_all(trained, self.sample, self.plan, self.executor.workers)
+            winner, reason = select(contenders, self.run.iterations, self.plan)
             reports = tuple(with_objective(each.report(), contenders) for each in candidates)
             self._commit(winner, reason, reports, started)
             for listener in self.listeners:
                 listener.committed(self.run.iterations[-1], candidates)
+            self._closing_seconds = self.budget.now() - stepped
         if self.sample.bias is None:
             raise InputError("The generator must propose a first candidate. Received: none")
         for listener in self.listeners:
@@ -76,12 +81,13 @@ class Controller:
 
         config = self.plan.config
         candidates = enrol(builders, len(self.sample.folds), config.seed, self._number)
-        deadline, may_screen = self.budget.deadline, not config.force_grow
+        deadline, may_screen = self.budget.deadline - self._closing_seconds, not config.force_grow
         train_folds(candidates, self.sample, self.executor, deadline, may_screen, tick)
-        for candidate in candidates:
-            if not candidate.dropped:
-                candidate.freeze(self.sample, self.plan.complexity)
         return candidates
+
+    def _freeze(self, candidates: Sequence[Candidate]) -> list[Member]:
+        hopeful = [candidate for candidate in candidates if not candidate.dropped]
+        return [candidate.freeze(self.sample, self.plan.complexity) for candidate in hopeful]
 
     def _commit(
         self,

@@ -1,12 +1,14 @@
 """Solves F for each candidate ensemble, and decides which ensemble goes on."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from adanet_keras.cores import on_threads, usable_cores
 from adanet_keras.errors import InputError
-from adanet_keras.mixture import Ensembler, Mixture
+from adanet_keras.mixture import ComplexityRegularized, Ensembler, Mixture
 from adanet_keras.records import CandidateReport, IterationReport
 from adanet_keras.search.plan import Plan
 from adanet_keras.subnetworks.member import Member
@@ -14,6 +16,8 @@ from adanet_keras.subnetworks.sample import Sample
 
 _DIRECTIONS = {"objective": 1, "log_loss": 1, "rmse": 1, "mae": 1}
 _DIRECTIONS |= {"accuracy": -1, "auc": -1, "r2": -1}
+# Two candidates make three problems, and each holds a copy of the members' logits.
+_SOLVED_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
@@ -35,19 +39,25 @@ class Contender:
         return tuple(member.name for member in self.members if member.name in self.offered)
 
 
-def solve_all(candidates: Sequence[Member], sample: Sample, plan: Plan) -> list[Contender]:
-    """Solves each strategy's ensembles with each ensembler."""
+def solve_all(
+    candidates: Sequence[Member], sample: Sample, plan: Plan, workers: int
+) -> list[Contender]:
+    """Solves each strategy's ensembles with each ensembler, side by side if there are workers."""
     members = list(sample.members.values())
     groups = (group for each in plan.strategies for group in each.ensembles(members, candidates))
+    problems = list(itertools.product(dict.fromkeys(groups), plan.ensemblers))
+    # A user's own ensembler may keep state.
+    are_ours = all(type(each) is ComplexityRegularized for each in plan.ensemblers)
+    threads = _SOLVED_AT_ONCE if are_ours and min(workers, usable_cores()) > 1 else 1
+    mixtures = on_threads(lambda pair: _mix(pair[0], pair[1], sample, plan), problems, threads)
     return [
-        _solve(group, ensembler, sample, plan)
-        for group in dict.fromkeys(groups)
-        for ensembler in plan.ensemblers
+        _contender(group, ensembler, mixture, sample, plan)
+        for (group, ensembler), mixture in zip(problems, mixtures, strict=True)
     ]
 
 
 def select(
-    contenders: Sequence[Contender], last: IterationReport | None, plan: Plan
+    contenders: Sequence[Contender], history: Sequence[IterationReport], plan: Plan
 ) -> tuple[Contender | None, str]:
     """Returns the winner, or None if the ensemble stays as it is, and the reason."""
     if not contenders:
@@ -62,17 +72,19 @@ def select(
 
     best = min(contenders, key=lambda each: sign * score(each.mixture.objective, each.metrics))
     value, shown = score(best.mixture.objective, best.metrics), name.replace("objective", "F")
-    if last is None:
+    if not history:
         return best, f"the best {shown} of the first iteration, {value:.6g}"
-    before = score(last.objective, last.metrics)
+    before = score(history[-1].objective, history[-1].metrics)
+    tried = sum(len(iteration.candidates) for iteration in history)
+    tolerance = plan.habits.tolerance + plan.habits.doubt * tried
     change = f"{shown} from {before:.6g} to {value:.6g}"
-    if best.newcomers and sign * (before - value) > plan.habits.tolerance * abs(before):
+    if best.newcomers and sign * (before - value) > tolerance * abs(before):
         return best, f"it takes {change}"
     if plan.config.force_grow:
         return best, f"growth is forced; it takes {change}"
     if not best.newcomers:
         return None, "the solver gave no candidate any weight"
-    return None, f"the best would take {change}, not a gain of {plan.habits.tolerance:.2%}"
+    return None, f"the best would take {change}, not a gain of {tolerance:.2%}"
 
 
 def with_objective(report: CandidateReport, contenders: Sequence[Contender]) -> CandidateReport:
@@ -96,15 +108,18 @@ def _criterion(select_by: str) -> tuple[str, int]:
     return select_by, _DIRECTIONS[metric]
 
 
-def _solve(group: Sequence[Member], ensembler: Ensembler, sample: Sample, plan: Plan) -> Contender:
-    outputs = [member.outputs[0 if ensembler.reads == "logits" else -1] for member in group]
-    pairs = list(zip(group, outputs, strict=True))
-    inputs = held_out = [sample.held_out_output(*pair) for pair in pairs]
-    rows = sample.held_out
+def _outputs(group: Sequence[Member], ensembler: Ensembler) -> list[tuple[Member, str]]:
+    return [(member, member.outputs[0 if ensembler.reads == "logits" else -1]) for member in group]
+
+
+def _mix(group: Sequence[Member], ensembler: Ensembler, sample: Sample, plan: Plan) -> Mixture:
     if plan.habits.solve_on == "training":
         rows = sample.folds[0].train
-        inputs = [sample.output(*pair)[rows] for pair in pairs]
-    mixture = ensembler.mix(
+        inputs = [sample.output(*pair)[rows] for pair in _outputs(group, ensembler)]
+    else:
+        rows = sample.held_out
+        inputs = [sample.held_out_output(*pair) for pair in _outputs(group, ensembler)]
+    return ensembler.mix(
         sample.head,
         inputs,
         [member.complexity for member in group],
@@ -112,6 +127,12 @@ def _solve(group: Sequence[Member], ensembler: Ensembler, sample: Sample, plan: 
         sample.weights_of(rows),
         [member.weight if member.name in sample.members else None for member in group],
     )
+
+
+def _contender(
+    group: Sequence[Member], ensembler: Ensembler, mixture: Mixture, sample: Sample, plan: Plan
+) -> Contender:
+    held_out = [sample.held_out_output(*pair) for pair in _outputs(group, ensembler)]
     metrics = plan.scorer(
         mixture.apply(held_out), sample.labels[sample.held_out], sample.weights_of(sample.held_out)
     )

@@ -56,6 +56,7 @@ class Habits:
         patience: The search stops after this many iterations in a row that keep no candidate.
         effort: With no limit given, it also stops once its candidates have cost this much, in the
             operations of `pace.cost`.
+        doubt: What each candidate tried adds to the tolerance.
     """
 
     folds: int = 1
@@ -67,6 +68,7 @@ class Habits:
     tolerance: float = 1e-4
     patience: int = 2
     effort: float = math.inf
+    doubt: float = 0.0
 
 
 class Generator(ABC):

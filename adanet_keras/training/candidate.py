@@ -48,8 +48,8 @@ class Candidate:
             elif screened and fold == 0 and len(self.seeds) > 1 and not _promises(fit, sample):
                 self.dropped = "no help to the ensemble on the first fold"
 
-    def freeze(self, sample: Sample, measure: Measure) -> None:
-        """Merges the folds into `member`."""
+    def freeze(self, sample: Sample, measure: Measure) -> Member:
+        """Merges the folds into `member`, and returns that."""
         fits = [self.fits[fold] for fold in range(len(self.seeds))]
         context = BuildContext(sample, sample.folds[0], self.seeds[0])
         complexity = float(measure(self.builder, fits[0].model, context))
@@ -58,6 +58,7 @@ class Candidate:
         model = self.builder.merge([fit.model for fit in fits], context)
         logits = np.concatenate([fit.held_out_logits for fit in fits])
         self.member = Member(self.name, model, complexity, logits)
+        return self.member
 
     def report(self) -> CandidateReport:
         """Returns what training showed. The solver's figures are added later."""

@@ -159,3 +159,16 @@ def test_any_small_frame_trains_or_gets_our_error(tmp_path_factory, frame):
         return
     outputs = estimator.predict_proba(frame) if estimator.classes else estimator.predict(frame)
     assert len(outputs) == len(frame) and np.isfinite(outputs).all()
+
+
+@pytest.mark.parametrize(("doubt", "kept"), [(0, True), (0.5, False)])
+def test_each_candidate_tried_raises_the_gain_that_a_later_one_needs(table, tmp_path, doubt, kept):
+    class Doubting(Rounds):
+        def habits(self, encoder, rows, time_limit):
+            return adanet.Habits(doubt=doubt)
+
+    generator = Doubting(((WEAK, WEAK), (Tiny(),)))
+    estimator = adanet.Estimator(tmp_path, generator=generator, quiet=True)
+    first, second = estimator.train(table("amount"), "amount", max_iterations=2).run.iterations
+    assert second.candidates[0].objective < first.objective
+    assert bool(second.kept) == kept

@@ -52,6 +52,7 @@ class Turns(Generator):
             each[0],
             folds=min(habits.folds for habits in each),
             tolerance=min(habits.tolerance for habits in each),
+            doubt=min(habits.doubt for habits in each),
             patience=sum(habits.patience for habits in each),
             effort=sum(habits.effort for habits in each),
         )

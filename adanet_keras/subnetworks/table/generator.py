@@ -48,12 +48,15 @@ class TableGenerator(Generator):
         # Folds multiply the cost, which pays only if each can still see its rows several times.
         # They also give the solver a logit for every row and class.
         classes = sum(len(target.classes) for target in encoder.schema.targets)
-        seconds = max(4, rows / 4000, rows * classes / 50_000)
+        cells = rows * len(encoder.schema.columns)
+        seconds = max(4, rows / 4000, rows * classes / 50_000, cells / 200_000)
         return Habits(
             folds=5 if seconds <= (time_limit or 30) else 1,
             strategy=("grow", "all"),
             # A useless member lowers F by about 1 / rows of itself, by chance.
             tolerance=max(1 / rows, 1e-4 if time_limit else 2e-3),
+            # The more candidates meet the same held-out rows, the luckier the luckiest.
+            doubt=0.4 / rows,
             patience=8 if time_limit else 2,
             effort=effort(rows),
         )

@@ -71,6 +71,8 @@ class TableNetwork(Builder):
             batch_size=self.batch_size,
             learning_rate=self.learning_rate,
             weight_decay=self.weight_decay,
+            # In a brief run on many rows, scoring could cost as much as the steps.
+            checkpoints=int(np.clip(2 * self.epochs, 3, Recipe.checkpoints)),
             screen=True,
         )
 
