@@ -1,7 +1,7 @@
 """Where a search's time goes, and how long the small jobs take.
 
 taskset -c 0 python experiments/efficiency.py
-python experiments/efficiency.py reading
+python experiments/efficiency.py reading [TABLE.csv LABEL]
 """
 
 import os
@@ -62,13 +62,13 @@ def command(*arguments: str) -> None:
     print(f"{arguments[0]}: {np.median(times):.2f} s")
 
 
-def reading(numbers: int) -> None:
-    generated.table(10**6, numbers=numbers).to_csv("large.csv", index=False)
+def reading(title: str, rows: pd.DataFrame) -> None:
+    rows.to_csv("large.csv", index=False)
     jobs = [partial(job, "large.csv") for job in (pd.read_csv, encode, prepare)]
     rounds = [[timeit.timeit(job, number=1) for job in jobs] for _ in range(7)]
     theirs, encoded, ready = np.median(rounds, axis=0)
     print(
-        f"1M rows, {numbers} in 5 columns numbers: read_csv {theirs:.2f} s, "
+        f"1M rows, {title}: read_csv {theirs:.2f} s, "
         f"read and encoded {encoded:.2f} s ({encoded / theirs:.1f}×), "
         f"also hashed and split {ready:.2f} s ({ready / theirs:.1f}×)"
     )
@@ -76,10 +76,13 @@ def reading(numbers: int) -> None:
 
 def main() -> None:
     tf.config.threading.set_intra_op_parallelism_threads(1)  # As the binary does.
+    given = pd.read_csv(sys.argv[2]).rename(columns={sys.argv[3]: "y"}) if sys.argv[2:] else None
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for numbers in (4, 1):
-            reading(numbers)
-        if sys.argv[1:] == ["reading"]:
+        reading("mostly numbers", generated.table(10**6, numbers=4))
+        reading("mostly categories", generated.table(10**6, numbers=1))
+        if given is not None:
+            reading("resampled", given.sample(10**6, replace=True, random_state=0))
+        if sys.argv[1:2] == ["reading"]:
             return
         assert len(os.sched_getaffinity(0)) == 1, "Step seconds are CPU seconds only on one core."
         for classes in (2, 10):

@@ -3,9 +3,11 @@
     taskset -c 0 python experiments/growth.py
 
 Every search trains the same small network for two epochs an iteration, in a process of its own.
-Memory is the most that a stage adds to the process's size before it.
+Memory is the most that a stage adds to the process's size before it. As in the binary, what has
+been imported is frozen, so that Python's garbage collector does not search it each time.
 """
 
+import gc
 import multiprocessing
 import tempfile
 import threading
@@ -72,6 +74,7 @@ def measure(size: tuple[int, int, int]) -> dict[str, tuple[float, float]]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         generated.table(rows, columns).to_csv("rows.csv", index=False)
         estimator = adanet.Estimator("run", generator=Network(), force_grow=True, quiet=True)
+        gc.freeze()
         meter = Meter()
         estimator.train("rows.csv", "y", max_iterations=members, listeners=[meter])
         meter.lap("Train, solve and save")
