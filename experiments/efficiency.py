@@ -1,6 +1,6 @@
 """Where a search's time goes, and how long the small jobs take.
 
-taskset -c 0 python experiments/efficiency.py
+taskset -c 0 python experiments/efficiency.py [all TABLE.csv LABEL]
 python experiments/efficiency.py reading [TABLE.csv LABEL]
 """
 

@@ -4,7 +4,7 @@
 
 With no time limit every run takes the same steps and finds the same model. Dask's scheduler and the
 command share the workers' cores. The times of jobs and transfers then give an estimate for
-larger clusters.
+larger clusters. With --time_limit the runs differ, and only the threads' work is compared.
 """
 
 import heapq
@@ -65,8 +65,22 @@ def estimate(summary: dict, workers: int, rate: float) -> float:
     return total
 
 
+def compare_work(one: dict, two: dict) -> None:
+    """Steps differ in size, so each also counts by its estimated operations."""
+    rates = []
+    for run in (one, two):
+        reports = [each for iteration in run["iterations"] for each in iteration["candidates"]]
+        work = [(each["steps"], each["steps"] * each["settings"]["operations"]) for each in reports]
+        rates.append(np.sum(work, axis=0) / run["seconds"])
+    steps, operations = rates[1] / rates[0]
+    print(f"In a second, two cores do {steps:.2f}× the steps and {operations:.2f}× the operations.")
+
+
 def main(*flags: str) -> None:
     threads = [search(cores, *flags) for cores in (1, 2)]
+    if any(flag.startswith("--time_limit") for flag in flags):
+        compare_work(*threads)
+        return
     (one, rate), (two, _) = (on_dask(cores, *flags) for cores in (1, 2))
     assert len({repr(run["members"]) for run in (*threads, one, two)}) == 1
     for name, runs in (("Threads", threads), ("Dask workers", (one, two))):
