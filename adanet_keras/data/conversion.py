@@ -178,7 +178,8 @@ def _groups(table: Table, options: DataOptions) -> np.ndarray | None:
     if not options.group_by:
         return None
     (name,) = table.find([options.group_by], "--group_by")
-    words = ColumnReader(table, options).read(Column(name, "text"), table.columns[name])
+    coded = ColumnReader(table, options).read(Column(name, "category"), table.columns[name])
+    words = np.asarray(coded)
     return np.where(words == "", NO_GROUP, (pd.util.hash_array(words) >> 1).astype(np.int64))
 
 

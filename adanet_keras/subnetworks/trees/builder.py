@@ -14,7 +14,7 @@ from adanet_keras.errors import InputError
 from adanet_keras.subnetworks.builder import BuildContext, Builder, Recipe
 from adanet_keras.subnetworks.sample import Sample
 from adanet_keras.subnetworks.trees.forest import Forest, tree_codes
-from adanet_keras.subnetworks.trees.pairs import pairs_among
+from adanet_keras.subnetworks.trees.pairs import NO_PAIRS, pairs_among
 
 _OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "l2"}
 
@@ -69,12 +69,14 @@ class BoostedTrees(Builder):
         boosters = [self.boost(context, label, pairs) for label in labels]
         forests = [Forest.read(booster.model_to_string(), sizes, pairs) for booster in boosters]
         model = _model(Forest.join(forests, axis=0), context)
-        model.predict_raw = lambda inputs: np.column_stack(
-            [
-                booster.predict(tree_codes(inputs, pairs, np), raw_score=True, num_threads=1)
-                for booster in boosters
-            ]
-        )
+
+        def predict_raw(inputs: Sequence[np.ndarray]) -> np.ndarray:
+            codes = tree_codes(inputs, pairs, np)
+            return np.column_stack(
+                [booster.predict(codes, raw_score=True, num_threads=1) for booster in boosters]
+            )
+
+        model.predict_raw = predict_raw
         return model
 
     def predict(self, model: keras.Model, inputs: Sequence[np.ndarray]) -> np.ndarray:
@@ -83,12 +85,12 @@ class BoostedTrees(Builder):
 
     def choose_pairs(self, context: BuildContext) -> np.ndarray:
         """Pairs the numbers that gain most in a brief first fit."""
-        columns, none = pairable(table_of(context.sample)), pairs_among(())
         if not self.paired:
-            return none
+            return NO_PAIRS
+        columns = pairable(table_of(context.sample))
         if len(columns) > self.paired:
             brief = BoostedTrees(rounds=min(30, self.rounds // 10 + 1), learning_rate=0.2)
-            gains = brief.boost(context, 0, none).feature_importance("gain")[columns]
+            gains = brief.boost(context, 0, NO_PAIRS).feature_importance("gain")[columns]
             columns = columns[np.argsort(-gains, kind="stable")[: self.paired]]
         return pairs_among(columns.tolist())
 

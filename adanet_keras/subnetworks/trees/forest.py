@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from adanet_keras.encoding.table import ROUNDING
-from adanet_keras.subnetworks.trees.pairs import MOST_CODES, pair_codes
+from adanet_keras.subnetworks.trees.pairs import MOST_CODES, NO_PAIRS, pair_codes
 
 _ON_CATEGORY = 1
 _NEVER = 2**20  # Above every code.
@@ -77,8 +77,8 @@ class Forest:
         depths = [0]
         for node in np.flatnonzero(~is_leaf)[np.argsort(splits)].tolist():
             depths += [depths[node] + 1] * 2  # A split's number is above its parent's.
-        root, no_pairs = np.zeros((1, 1), int), np.zeros((0, 3), int)
-        return cls(nodes, values, root, np.concatenate(routes), max(depths), sizes, no_pairs)
+        root = np.zeros((1, 1), int)
+        return cls(nodes, values, root, np.concatenate(routes), max(depths), sizes, NO_PAIRS)
 
     @classmethod
     def join(cls, forests: Sequence["Forest"], axis: int = 1, scale: float = 1.0) -> Self:

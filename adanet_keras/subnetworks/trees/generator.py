@@ -10,6 +10,7 @@ from adanet_keras.records import CandidateReport
 from adanet_keras.subnetworks.builder import Builder
 from adanet_keras.subnetworks.generator import Generator, Habits, SearchState
 from adanet_keras.subnetworks.trees.builder import BoostedTrees, import_lightgbm, pairable, table_of
+from adanet_keras.subnetworks.trees.pairs import pairs_among
 
 _DEEP = BoostedTrees("deep", leaves=127, most_depth=12, least_rows=5, column_share=0.3)
 _STYLES = (
@@ -61,7 +62,7 @@ def _sized(trees: BoostedTrees, state: SearchState, share: float) -> BoostedTree
     paired = min(trees.paired, len(pairable(table)))
     if trees.paired and paired < 2:
         trees = BoostedTrees("boosted")
-    rows, pairs = len(sample.folds[0].train), paired * (paired - 1)
+    rows, pairs = len(sample.folds[0].train), len(pairs_among(range(paired)))
     bins = np.minimum(table.sizes, _MOST_BINS).sum() + _MOST_BINS * pairs
     # A tree's seconds on one core: filling histograms, searching them, compiling and scoring.
     each = trees.tree_share * (

@@ -12,6 +12,7 @@ from adanet_keras.encoding.table import ROUNDING
 _CODES_A_UNIT = 256
 _LARGEST = 3 * _CODES_A_UNIT
 MOST_CODES = 4 * _LARGEST + 1
+NO_PAIRS = np.zeros((0, 3), int)
 
 
 def pairs_among(columns: Sequence[int]) -> np.ndarray:
