@@ -26,6 +26,8 @@ GAPS = frozenset(
 )
 # Up to this many rows, a Python loop beats a call into pandas or Arrow.
 FEW_ROWS = 32
+# Past this many, work on columns is worth handing to threads.
+MANY_ROWS = 20_000
 _HEAD = 200
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_, type(None))
 # Arrow would coerce a mixture, making a date of an integer among dates.
@@ -49,7 +51,10 @@ class Cells:
 
     Attributes:
         declared: "category" or "image" if the source says so itself.
+        unmarked: `parse` has found only numbers with no decimal mark and no leading zero.
     """
+
+    unmarked = False
 
     def __init__(self, values: Any, declared: str | None = None) -> None:
         self.values = values
@@ -73,8 +78,7 @@ class Cells:
     def content(self) -> bytes:
         """The values, for a checksum."""
         if self.is_text:
-            chunks = getattr(self.values, "chunks", [self.values])
-            return b"".join(chunk.buffers()[2] or b"" for chunk in chunks)
+            return b"".join(_texts(self.values))
         if self.values.dtype != object:
             return self.values.tobytes()
         return b"\0".join(v if isinstance(v, bytes) else repr(v).encode() for v in self.values)
@@ -156,7 +160,7 @@ class Cells:
 
     def parse(self) -> None:
         """Does ahead the long work on text, which Arrow does outside Python's lock."""
-        if not self.is_text or "plain_numbers" in vars(self):
+        if not self.is_text or len(self) <= MANY_ROWS or "plain_numbers" in vars(self):
             return
         # Reading the cached properties would wait for one lock that Python 3.11 has for all.
         head = self.values[:_HEAD]
@@ -168,6 +172,8 @@ class Cells:
             self.plain_numbers = _cast(self.values, pa.float64())
             if self.plain_numbers is None:
                 self._encoded = _dictionary(self.values)
+            else:
+                self.unmarked = _are_unmarked(self.values)
 
     def cast(self, arrow_type: pa.DataType) -> np.ndarray | None:
         """A long text column as Arrow parses it, or None unless every cell is in plain form."""
@@ -231,7 +237,23 @@ def _cast(strings: Any, arrow_type: pa.DataType) -> np.ndarray | None:
 def _dictionary(strings: Any) -> tuple[pa.Array, np.ndarray]:
     encoded = pc.dictionary_encode(strings, null_encoding="encode")
     chunks = getattr(encoded, "chunks", [encoded]) or [encoded.combine_chunks()]
-    return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+    distinct, codes = chunks[-1].dictionary, [chunk.indices.to_numpy() for chunk in chunks]
+    return distinct, np.concatenate(
+        codes, dtype=np.min_scalar_type(len(distinct)), casting="unsafe"
+    )
+
+
+def _are_unmarked(numbers: Any) -> bool:
+    if any(b"." in text.tobytes() for text in _texts(numbers)):
+        return False
+    zeros = numbers.filter(pc.starts_with(numbers, "0"))
+    return bool(pc.all(pc.equal(zeros, "0"), min_count=0).as_py())
+
+
+def _texts(strings: Any) -> list[memoryview]:
+    """Each chunk's cells, end to end. A slice also shows the cells around it."""
+    chunks = getattr(strings, "chunks", [strings])
+    return [memoryview(chunk.buffers()[2] or b"") for chunk in chunks]
 
 
 def _from_objects(values: np.ndarray, declared: str | None) -> Cells:

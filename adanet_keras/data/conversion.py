@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from adanet_keras.cores import on_all_cores
-from adanet_keras.data.cells import Cells
+from adanet_keras.data.cells import MANY_ROWS, Cells
 from adanet_keras.data.columns import ROW_ID, ColumnReader, is_present, reason_to_leave_out
 from adanet_keras.data.examples import NO_GROUP, Examples, Values
 from adanet_keras.data.labels import encode_labels, infer_target, merge_one_hot
@@ -16,8 +16,6 @@ from adanet_keras.data.options import DataOptions
 from adanet_keras.data.schema import Column, Schema, listing
 from adanet_keras.data.table import Table
 from adanet_keras.errors import InputError
-
-_ROWS_FOR_THREADS = 20_000
 
 
 class NothingToLearnError(InputError):
@@ -110,7 +108,7 @@ def convert(
 
 
 def _parse(table: Table) -> None:
-    if len(table) > _ROWS_FOR_THREADS:
+    if len(table) > MANY_ROWS:
         on_all_cores(Cells.parse, table.every_column)
 
 

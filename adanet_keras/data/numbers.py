@@ -49,7 +49,7 @@ class DecimalMarks:
         self._chosen = chosen
 
     def of(self, name: str, cells: Cells, stored: str | None = None) -> str:
-        if cells.typed_numbers is not None or not cells.matches("[.,]"):
+        if cells.typed_numbers is not None or cells.unmarked or not cells.matches("[.,]"):
             return stored or "."
         if not cells.is_text and any(isinstance(v, float) and v == v for v in cells.values):
             return "."  # Real numbers among words, as in a workbook, are spelled by us.
@@ -101,6 +101,7 @@ def are_codes(cells: Cells) -> bool:
     """Whether leading zeros show that the digits are names, such as postal codes."""
     return (
         cells.typed_numbers is None
+        and not cells.unmarked
         and not cells.matches(r"^\s*-?\d*[.,]\d*[1-9]")
         and cells.matches(_LEADING_ZERO)
     )

@@ -5,12 +5,23 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 _CELLS = 2**14
 
 
+def matrix(rows: int, columns: int) -> np.ndarray:
+    """An empty float32 matrix from Arrow's pool, which still has the memory of a file just read."""
+    return np.frombuffer(pa.allocate_buffer(4 * rows * columns), np.float32).reshape(rows, columns)
+
+
 def distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the different numbers, and each row's index among them."""
+    """Returns some numbers, among them all of the column's, and each row's index among them."""
+    low, high = float(column.min(initial=np.inf)), float(column.max(initial=-np.inf))
+    if 0 <= high - low < len(column) / 8:  # Whole numbers that lie close need no hashing.
+        values, codes = low + np.arange(high - low + 1), (column - low).astype(np.intp)
+        if (values.take(codes) == column).all():
+            return values, codes
     codes, values = pd.factorize(column, use_na_sentinel=False)
     return values, codes
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from keras import ops
 
-from adanet_keras.cores import on_all_cores
+from adanet_keras.cores import on_all_cores, on_threads, usable_cores
+from adanet_keras.data.cells import MANY_ROWS
 from adanet_keras.data.coded import Coded
 from adanet_keras.data.examples import Values
 from adanet_keras.data.schema import Column
@@ -25,7 +26,7 @@ ROUNDING = 0.4871
 _SOFT_LIMIT = 3.0
 _HARD_LIMIT = 1e3
 _ROWS_TO_FIT = 100_000
-_ROWS_PER_BLOCK, _VALUES_PER_BLOCK = 30_000, 2**23
+_ROWS_PER_BLOCK, _VALUES_PER_BLOCK = 65_000, 2**23
 _UNKNOWN = "\ufffe"  # A Unicode noncharacter, so no category is spelled like it.
 
 
@@ -108,14 +109,19 @@ class TableEncoding(Encoding):
     def fit(cls, columns: Sequence[Column], values: Mapping[str, Values], seconds: float) -> Self:
         numbers, dates, categories = ([c.name for c in columns if c.kind == k] for k in cls.kinds)
         most = int(np.clip(MOST_KNOTS_IN_ALL // (1 + len(numbers)), 16, MOST_KNOTS))
-        scales = [Scale.fit(source, values[name], most) for source, name in enumerate(numbers)]
+        # Threads cost more than they save on short columns.
+        threads = usable_cores() if len(values[columns[0].name]) > MANY_ROWS else 1
+        scales = on_threads(
+            lambda i: Scale.fit(i, values[numbers[i]], most), range(len(numbers)), threads
+        )
         for index, name in enumerate(dates):
             parts, first = _parts(values[name]), len(numbers) + index * len(PARTS)
             # A day may mean something of its own, such as a holiday, so the moment is finer.
             days = Scale.fit(first, parts[0], 4 * most)
             others = (Scale.fit(first + i, parts[i], most) for i in range(1, len(PARTS)))
             scales += [days, *(scale for scale in others if len(scale.knots) > 1)]
-        return cls(numbers, dates, scales, {name: _vocabulary(values[name]) for name in categories})
+        vocabularies = on_threads(_vocabulary, [values[name] for name in categories], threads)
+        return cls(numbers, dates, scales, dict(zip(categories, vocabularies, strict=True)))
 
     @property
     def sizes(self) -> np.ndarray:
@@ -139,8 +145,8 @@ class TableEncoding(Encoding):
         flagged = [raw[scale.source] for scale in self.scales if scale.gaps]
         looked_up = [_look_up(values[name], known) for name, known in self.vocabularies.items()]
         rows = len(next(iter(values.values())))
-        numbers = np.empty((rows, len(scaled) + len(flagged)), np.float32)
-        levels = np.empty((rows, len(scaled) + len(looked_up)), np.float32)
+        numbers = bulk.matrix(rows, len(scaled) + len(flagged))
+        levels = bulk.matrix(rows, len(scaled) + len(looked_up))
         step = min(_ROWS_PER_BLOCK, 1 + _VALUES_PER_BLOCK // levels.shape[1])
 
         def fill(start: int) -> None:
@@ -229,7 +235,7 @@ def unsquash(squashed: Any, library: Any) -> Any:
 
 def _parts(dates: np.ndarray) -> np.ndarray:
     """Returns [len(PARTS), rows]."""
-    moments, codes = bulk.distinct(dates)
+    codes, moments = pd.factorize(dates)
     return ops.convert_to_numpy(calendar_parts(ops.convert_to_tensor(moments))).T.take(codes, 1)
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,3 +37,14 @@ def test_a_long_file_in_many_blocks_reads_as_its_frame(train, tmp_path, monkeypa
     )
     frame.to_csv(tmp_path / "long.csv", index=False)
     assert train(tmp_path / "long.csv").fingerprint() == train(frame).fingerprint()
+
+
+@pytest.mark.parametrize(
+    ("last", "kind", "value"),
+    [("0", "number", 0), ("007", "category", "007"), ("2.5", "number", 2.5)],
+)
+def test_one_late_cell_settles_a_long_column_of_integers(last, kind, value, train, write):
+    lines = [f"{row % 9000 + 1},{row % 2}" for row in range(25_000)]
+    data = train(write("\n".join(["x,y", *lines, f"{last},1"])))
+    assert data.schema.columns[0].kind == kind
+    assert np.asarray(data.examples.features["x"])[-1] == value

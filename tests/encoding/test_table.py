@@ -10,7 +10,7 @@ from keras import ops
 
 from adanet_keras.data.examples import MISSING_DATE
 from adanet_keras.data.schema import Column, Schema
-from adanet_keras.encoding import Encoder, TableEncoding
+from adanet_keras.encoding import Encoder, TableEncoding, bulk
 from adanet_keras.encoding.calendar import calendar_parts
 from adanet_keras.encoding.encoder import input_names
 from adanet_keras.encoding.table import ROUNDING
@@ -109,3 +109,10 @@ def test_input_names_are_distinct_identifiers(columns):
     names = input_names(columns)
     assert len(set(names)) == len(columns)
     assert all(name.isidentifier() and name.isascii() for name in names)
+
+
+@given(st.lists(st.integers(-3, 3) | st.sampled_from([0.5, np.nan, np.inf, 1e300]), min_size=1))
+def test_distinct_numbers_spread_back_to_the_column(numbers):
+    column = np.array(numbers * 60, np.float64)
+    values, codes = bulk.distinct(column)
+    np.testing.assert_array_equal(values[codes], column)

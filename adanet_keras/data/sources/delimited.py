@@ -13,8 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from adanet_keras.cores import in_order
 from adanet_keras.data import limits
 from adanet_keras.data.sources.headers import SEARCHED_ROWS, find_header
+from adanet_keras.data.sources.lines import NotOneRowALineError, whole_lines
 from adanet_keras.data.sources.request import Request
 from adanet_keras.data.table import column_names
 from adanet_keras.errors import InputError
@@ -24,6 +26,7 @@ _DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 2**20
 _BLOCK_BYTES = 2**23
 _BLOCK_CELLS = 2**20
+_SPLIT_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -82,33 +85,60 @@ def read(opener: Opener, layout: Layout, encoding: str) -> Iterator[pa.Table]:
             ]
             yield pa.table(columns, layout.names)
         return
-    checked = False
-    try:
+    done = 0
+    with opener() as file, contextlib.suppress(NotOneRowALineError, pa.ArrowInvalid):
+        for table in _split_by_line(file, layout, encoding):
+            done += len(table)
+            yield table
+        return
+    # Arrow does not know line numbers, and takes a stray quote for a cell that swallows rows.
+    if _check(opener, layout, encoding):
         with opener() as file:
-            for batch in _open_arrow(file, layout, encoding):
-                # A line break in a cell may be a stray quote that has swallowed rows.
-                if not checked and any(map(_has_line_break, batch.columns)):
-                    checked = _check(opener, layout, encoding)
-                yield pa.Table.from_batches([batch])
+            yield from _split_in_turn(file, layout, encoding, done)
+
+
+def _split_by_line(file: IO[bytes], layout: Layout, encoding: str) -> Iterator[pa.Table]:
+    """Splits blocks side by side, for as long as every line break ends a row."""
+
+    def split(numbered: tuple[int, pa.Buffer]) -> pa.Table:
+        index, block = numbered
+        is_ascii = np.frombuffer(block, np.uint8).max() < 128
+        options = _options(layout, block.size, "utf8", has_header=not index, is_ascii=is_ascii)
+        table = pyarrow.csv.read_csv(block, *options)
+        # A block that was cut within quotes shows it too, by a last cell that is still open.
+        if any(_has_line_break(chunk) for column in table.columns for chunk in column.chunks):
+            raise NotOneRowALineError
+        return table
+
+    text = pa.transcoding_input_stream(pa.input_stream(file, None), encoding, "utf8")
+    return filter(len, in_order(split, enumerate(whole_lines(text, _BLOCK_BYTES)), _SPLIT_AT_ONCE))
+
+
+def _split_in_turn(file: IO[bytes], layout: Layout, encoding: str, done: int) -> Iterator[pa.Table]:
+    """Splits any well-formed file, and leaves out the rows that are `done`."""
+    try:
+        for batch in pyarrow.csv.open_csv(file, *_options(layout, _BLOCK_BYTES, encoding)):
+            if done < len(batch):
+                yield pa.Table.from_batches([batch.slice(done)])
+            done = max(0, done - len(batch))
     except pa.ArrowInvalid as error:
-        # Arrow does not know line numbers, so the csv module finds the fault.
-        if _check(opener, layout, encoding):
-            raise InputError(
-                f"A row may take at most {_BLOCK_BYTES:,} bytes. Received: a file of which Arrow "
-                f"says {str(error)!r:.200}"
-            ) from None
+        raise InputError(
+            f"A row may take at most {_BLOCK_BYTES:,} bytes. Received: a file of which Arrow "
+            f"says {str(error)!r:.200}"
+        ) from None
 
 
-def _open_arrow(file: IO[bytes], layout: Layout, encoding: str) -> Any:
+def _options(
+    layout: Layout, size: int, encoding: str, has_header: bool = True, is_ascii: bool = False
+) -> tuple[Any, ...]:
     def skip_if_blank(row: Any) -> str:
         return "error" if row.text.replace(layout.delimiter, "").strip() else "skip"
 
-    return pyarrow.csv.open_csv(
-        file,
+    return (
         pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=_BLOCK_BYTES,
-            skip_rows=layout.header_lines,
+            block_size=size,
+            skip_rows=layout.header_lines * has_header,
             column_names=layout.names,
             encoding=encoding,
         ),
@@ -116,7 +146,10 @@ def _open_arrow(file: IO[bytes], layout: Layout, encoding: str) -> Any:
             delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
         ),
         pyarrow.csv.ConvertOptions(
-            default_column_type=pa.string(), null_values=[""], strings_can_be_null=True
+            check_utf8=not is_ascii,
+            default_column_type=pa.string(),
+            null_values=[""],
+            strings_can_be_null=True,
         ),
     )
 

@@ -60,9 +60,12 @@ def _equal(cells: Cells, rows: np.ndarray, word: str) -> np.ndarray:
         cells = cells.take(rows)
     if cells.holds_arrays:
         return np.zeros(len(rows), bool)
+    cells.parse()
     if cells.plain_numbers is not None:
-        return np.asarray(cells.values.is_null()) & (word == "")
-    return np.array([other == word for other in cells.words], bool)[cells.codes]
+        if word or not cells.values.null_count:
+            return np.zeros(len(rows), bool)
+        return np.asarray(cells.values.is_null())
+    return np.array([other == word for other in cells.words], bool).take(cells.codes)
 
 
 def _ends_in_totals(table: Table, continued: bool) -> bool:
