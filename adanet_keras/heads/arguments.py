@@ -11,10 +11,16 @@ from adanet_keras.errors import InputError
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def read_numbers(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    """Returns `values` as a finite float64 array, of `shape` if one is given."""
+def read_numbers(
+    name: str, values: ArrayLike, shape: tuple[int, ...] | None = None, widen: bool = True
+) -> np.ndarray:
+    """Returns `values` as a finite float64 array, of `shape` if one is given.
+
+    Without `widen`, a float32 array stays as it is, which spares a large one a copy.
+    """
+    stays = not widen and isinstance(values, np.ndarray) and values.dtype == np.float32
     try:
-        array = np.asarray(values, dtype=np.float64)
+        array = np.asarray(values, dtype=np.float32 if stays else np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"`{name}` must be an array of numbers. Received: {error}") from error
     if shape is not None and array.shape != shape:

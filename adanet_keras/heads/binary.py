@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras import ops
 from numpy.typing import ArrayLike
 
-from adanet_keras.heads.head import RAREST, Derivatives, Head, check_classes
+from adanet_keras.heads.head import RAREST, Derivatives, Head, check_classes, mean
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Binary(Head):
         logits, labels, shares = self.read_scored(logits, labels, weights)
         scores, positive = logits[:, 0], labels[:, 0] == 1
         metrics = {
-            "log_loss": float(shares @ np.logaddexp(0, np.where(positive, -scores, scores))),
+            "log_loss": float(mean(np.logaddexp(0, np.where(positive, -scores, scores)), shares)),
             "accuracy": float(np.average((scores > 0) == positive, weights=shares)),
         }
         if shares[positive].any() and shares[~positive].any():
@@ -44,7 +44,7 @@ class Binary(Head):
 
     def prior(self, labels: ArrayLike, weights: ArrayLike | None = None) -> np.ndarray:
         labels, shares = self.read_targets(labels, weights)
-        rate = np.clip(shares @ labels, RAREST, 1 - RAREST)
+        rate = np.clip(mean(labels, shares), RAREST, 1 - RAREST)
         return np.log(rate / (1 - rate))
 
     def check_labels(self, labels: np.ndarray) -> None:

@@ -139,6 +139,11 @@ class Head(ABC):
         return logits, labels, shares
 
 
+def mean(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The mean of the rows. With `@`, BLAS would leave threads spinning on the folds' cores."""
+    return np.einsum("i,i...->...", shares, values)
+
+
 def check_classes(labels: np.ndarray, classes: int) -> None:
     """Raises unless every label is a class index."""
     wrong = labels[(labels < 0) | (labels >= classes) | (labels != np.floor(labels))]

@@ -94,7 +94,7 @@ class Mean(Ensembler):
     ) -> Mixture:
         head, members = _read_inputs(head, inputs, self.reads)
         labels, shares = read_rows(head, len(members[0]), labels, sample_weight)
-        logits = tf.constant(sum(members) / len(members))
+        logits = tf.constant(sum(members, np.zeros(members[0].shape)) / len(members))
         loss = float(shares @ head.loss(logits, tf.constant(labels)).numpy())
         weights = tuple(np.array(1 / len(members)) for _ in members)
         return Mixture(weights, np.zeros(head.outputs), loss, 0.0, loss, converged=True)
@@ -166,7 +166,7 @@ class ComplexityRegularized(Ensembler):
             )
         else:
             matrix = self.weights == "matrix"
-            squares = np.concatenate([np.einsum("ij,ij->j", each, each) for each in members])
+            squares = np.concatenate([np.einsum("ij,ij->j", m, m, dtype=float) for m in members])
             solution = solve(
                 Matrix if matrix else Vector,
                 head,
@@ -216,7 +216,7 @@ def _read_inputs(
     head: Head, inputs: Sequence[np.ndarray], reads: Reads
 ) -> tuple[Head, list[np.ndarray]]:
     """Returns the head sized to the members' outputs, and those outputs checked."""
-    members = [read_numbers("inputs", each) for each in inputs]
+    members = [read_numbers("inputs", each, widen=False) for each in inputs]
     shapes = [each.shape for each in members]
     shared = {shape if reads == "logits" else shape[:1] for shape in shapes}
     if len(shared) != 1 or any(len(shape) != 2 or 0 in shape for shape in shapes):

@@ -61,7 +61,7 @@ def solve_mixture(
         tolerance: The residual at which to stop.
         max_steps: The most Newton steps to take.
     """
-    logits = read_numbers("logits", logits)
+    logits = read_numbers("logits", logits, widen=False)
     if logits.ndim != 3 or not logits.size:
         raise InputError(
             "`logits` must have shape (rows, members, outputs), none of them zero. "
@@ -94,7 +94,7 @@ def solve_mixture(
         features,
         labels,
         shares,
-        squares=np.einsum("ikj,ikj->j", features, features),
+        squares=np.einsum("ikj,ikj->j", features, features, dtype=np.float64),
         penalties=penalties,
         initial=start,
         bias=bias,
@@ -139,7 +139,7 @@ def solve(
     """Minimises F for checked arrays. `squares` sums the squares of what each weight multiplies."""
     count, biases = len(penalties), head.outputs if bias else 0
     problem = Problem(
-        features,
+        tf.cast(features, design.dtype),
         labels,
         shares[:, None],
         penalties=np.pad(penalties, (0, biases)),
