@@ -1,6 +1,7 @@
 """The AdaNet loop: generate, train, solve, select, commit."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,14 @@ from adanet_keras.search.directory import RunDirectory
 from adanet_keras.search.events import Listener
 from adanet_keras.search.plan import Plan
 from adanet_keras.search.run import Run
-from adanet_keras.search.selection import Contender, select, solve_all, with_objective
+from adanet_keras.search.selection import (
+    Contender,
+    select,
+    solve_all,
+    solver_threads,
+    trace_solvers,
+    with_objective,
+)
 from adanet_keras.subnetworks import Builder, SearchState
 from adanet_keras.subnetworks.member import Member
 from adanet_keras.subnetworks.sample import Sample
@@ -35,6 +43,7 @@ class Controller:
     sample: Sample
     # How long the last iteration took after its steps. Until then, about the solver's tracing.
     _closing_seconds: float = 0.5
+    _solver_is_traced: bool = False
 
     def search(self) -> Ensemble:
         while not (ending := self.budget.reason_to_stop(self.run.iterations)):
@@ -78,11 +87,16 @@ class Controller:
             spent = self.budget.spent  # Every process reads the clock, whoever listens.
             for listener in self.listeners:
                 listener.ticked(spent)
+            # From the first tick on, the folds are stepping and leave Python free to trace.
+            if not self._solver_is_traced and solver_threads(self.plan, self.executor.workers) > 1:
+                self._solver_is_traced = True
+                spare.submit(trace_solvers, self.sample, self.plan)
 
         config = self.plan.config
         candidates = enrol(builders, len(self.sample.folds), config.seed, self._number)
         deadline, may_screen = self.budget.deadline - self._closing_seconds, not config.force_grow
-        train_folds(candidates, self.sample, self.executor, deadline, may_screen, tick)
+        with ThreadPoolExecutor(1) as spare:
+            train_folds(candidates, self.sample, self.executor, deadline, may_screen, tick)
         return candidates
 
     def _freeze(self, candidates: Sequence[Candidate]) -> list[Member]:

@@ -46,14 +46,24 @@ def solve_all(
     members = list(sample.members.values())
     groups = (group for each in plan.strategies for group in each.ensembles(members, candidates))
     problems = list(itertools.product(dict.fromkeys(groups), plan.ensemblers))
-    # A user's own ensembler may keep state.
-    are_ours = all(type(each) is ComplexityRegularized for each in plan.ensemblers)
-    threads = _SOLVED_AT_ONCE if are_ours and min(workers, usable_cores()) > 1 else 1
+    threads = solver_threads(plan, workers)
     mixtures = on_threads(lambda pair: _mix(pair[0], pair[1], sample, plan), problems, threads)
     return [
         _contender(group, ensembler, mixture, sample, plan)
         for (group, ensembler), mixture in zip(problems, mixtures, strict=True)
     ]
+
+
+def solver_threads(plan: Plan, workers: int) -> int:
+    """How many problems to solve at once. A user's own ensembler may keep state."""
+    are_ours = all(type(each) is ComplexityRegularized for each in plan.ensemblers)
+    return min(workers, usable_cores(), _SOLVED_AT_ONCE) if are_ours else 1
+
+
+def trace_solvers(sample: Sample, plan: Plan) -> None:
+    """Solves a problem of one row, so that a real one needs no trace."""
+    for ensembler in plan.ensemblers:
+        ensembler.mix(sample.head, [np.zeros((1, sample.head.outputs))], [0], sample.labels[:1])
 
 
 def select(

@@ -1,5 +1,6 @@
 """Where jobs run. This is the one seam between the search and the machines."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +12,8 @@ from adanet_keras.training.replicas import Replicas
 from adanet_keras.training.trainer import Fit, Job, Trainer
 
 Submit = Callable[[Job], Future[Fit]]
+
+_TURN_SECONDS = 3e-4
 
 
 class Executor(ABC):
@@ -36,7 +39,7 @@ class Threads(Executor):
     @contextmanager
     def session(self, sample: Sample) -> Iterator[Submit]:
         trainer = Trainer(sample, self._eager)
-        with ThreadPoolExecutor(self.workers) as pool:
+        with _quick_turns(), ThreadPoolExecutor(self.workers) as pool:
             try:
                 yield lambda job: pool.submit(trainer.train, job)
             finally:
@@ -61,3 +64,15 @@ class DataParallel(Executor):
             return done
 
         yield submit
+
+
+@contextmanager
+def _quick_turns() -> Iterator[None]:
+    """While one thread traces, another's calls would each wait 5 ms for Python's lock."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, _TURN_SECONDS))
+    try:
+        yield
+    finally:
+        if usual > _TURN_SECONDS:  # Otherwise the value is the user's, or another search's.
+            sys.setswitchinterval(usual)

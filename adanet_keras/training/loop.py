@@ -1,7 +1,8 @@
 """The training graph: many steps and one evaluation in a single call."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -29,7 +30,7 @@ class Loop:
     def __init__(
         self, builder: Builder, model: keras.Model, sample: Sample, replicas: Replicas, eager: bool
     ) -> None:
-        self.model, self._head, self._recipe = model, sample.head, builder.recipe
+        self._model, self._head, self._recipe = model, sample.head, builder.recipe
         self._training_loss, self._replicas, self._eager = builder.loss(sample), replicas, eager
         self._features = [tensor.name for tensor in model.inputs]
         self._reads_ensemble = sample.bias is not None and (
@@ -39,6 +40,7 @@ class Loop:
         self._rows_per_call = rows_per_call(list(map(sample.feature, self._features)))
         self._optimizer = self._make_optimizer()
         self._fresh_state = [variable.numpy() for variable in self._optimizer.variables]
+        self._variables = [*model.variables, *self._optimizer.variables]
         self._graph: Any = self._advance
 
     def rows_of(self, sample: Sample) -> Rows:
@@ -46,8 +48,7 @@ class Loop:
 
     def load(self, model: keras.Model) -> None:
         """Starts again from another fold's fresh model."""
-        assign(self.model.variables, model.variables)
-        assign(self._optimizer.variables, self._fresh_state)
+        assign(self._variables, [*model.variables, *self._fresh_state])
 
     def trace(self, batch_size: int) -> None:
         if not self._eager:
@@ -58,6 +59,24 @@ class Loop:
                 tf.TensorSpec([None], tf.float32),
                 tf.TensorSpec([None], tf.int32),
             )
+
+    def twin(self) -> Self | None:
+        """Returns a loop that runs this one's graph on variables of its own, and so needs no trace.
+
+        There is none if the graph has state besides the model's and the optimizer's.
+        """
+        if self._eager:
+            return None
+        graph, twin = self._graph, copy.copy(self)
+        twin._variables = [tf.Variable(tf.zeros(v.shape, v.dtype)) for v in self._variables]
+        own = {
+            id(a.handle): b.handle for a, b in zip(self._variables, twin._variables, strict=True)
+        }
+        if any(each.dtype == tf.resource and id(each) not in own for each in graph.captured_inputs):
+            return None
+        captures = [own.get(id(each), each) for each in graph.captured_inputs]
+        twin._graph = lambda *given: graph.inference_fn.call_with_captures(given, {}, captures)
+        return twin
 
     def warm_up(self, batch_size: int) -> None:
         """Runs the graph once, which optimizes it, so that the first real call takes no longer."""
@@ -72,7 +91,7 @@ class Loop:
         return self._graph(rows, *tensors)
 
     def _make_optimizer(self) -> keras.optimizers.Optimizer:
-        recipe, variables = self._recipe, self.model.trainable_variables
+        recipe, variables = self._recipe, self._model.trainable_variables
         if recipe.optimizer is not None:
             optimizer = recipe.optimizer()
         else:
@@ -96,15 +115,15 @@ class Loop:
         start = tf.constant(0), tf.constant(0.0)
         _, total = tf.while_loop(lambda i, _: i < count, step, start, parallel_iterations=1)
         # Each replica has its own running statistics.
-        replicas.align([v for v in self.model.non_trainable_weights if "float" in v.dtype])
+        replicas.align([v for v in self._model.non_trainable_weights if "float" in v.dtype])
         logits = replicas.joined(self._predict, held_out)
         scored = self._scored(self._rows, held_out, logits)
         loss = _mean(self._rows, held_out, self._head.loss(*scored))
-        variables = [tf.convert_to_tensor(variable) for variable in self.model.variables]
+        variables = [tf.convert_to_tensor(variable) for variable in self._model.variables]
         return Advance(replicas.total(total), loss, logits, variables)
 
     def _step(self, rows: Rows, batch: tf.Tensor) -> tf.Tensor:
-        variables = self.model.trainable_variables
+        variables = self._model.trainable_variables
         with tf.GradientTape() as tape:
             logits, labels = self._scored(rows, batch, self._logits(rows, batch, training=True))
             losses = self._training_loss(logits, labels)
@@ -115,7 +134,7 @@ class Loop:
                 pull = self._head.derivatives(teacher, labels).gradient
                 losses -= self._recipe.distillation * tf.reduce_sum(pull * (logits - teacher), 1)
             loss = _mean(rows, batch, losses)
-            penalised = tf.add_n([loss, *self.model.losses]) if self.model.losses else loss
+            penalised = tf.add_n([loss, *self._model.losses]) if self._model.losses else loss
         # The optimizer sums the replicas' gradients, so each gives its share of the mean.
         share = tf.constant(1 / self._replicas.count)
         gradients = tape.gradient(penalised, variables, share)
@@ -140,7 +159,7 @@ class Loop:
 
     def _logits(self, rows: Rows, chosen: tf.Tensor, training: bool) -> tf.Tensor:
         inputs = [tf.gather(each, chosen) for each in rows.inputs]
-        return tf.cast(keras.tree.flatten(self.model(inputs, training=training))[0], tf.float32)
+        return tf.cast(keras.tree.flatten(self._model(inputs, training=training))[0], tf.float32)
 
     def _scored(
         self, rows: Rows, chosen: tf.Tensor, logits: tf.Tensor

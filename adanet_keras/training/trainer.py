@@ -78,6 +78,7 @@ class Trainer:
         self.cancelled = threading.Event()
         self._now = self._replicas.now
         self._idle_loops: dict[str, list[Loop]] = defaultdict(list)
+        self._traced: dict[str, Loop] = {}
 
     def train(self, job: Job) -> Fit:
         started = self._now()
@@ -107,10 +108,16 @@ class Trainer:
         with contextlib.suppress(IndexError):
             return self._idle_loops[job.candidate].pop()
         with _BUILDING:
-            with self._replicas.scope():
-                loop = Loop(job.builder, self.build(job), self.sample, self._replicas, self._eager)
-            loop.trace(batch_size)
+            busy = self._traced.get(job.candidate)
+            loop = (busy and busy.twin()) or self._trace(job, batch_size)
         loop.warm_up(batch_size)
+        return loop
+
+    def _trace(self, job: Job, batch_size: int) -> Loop:
+        with self._replicas.scope():
+            loop = Loop(job.builder, self.build(job), self.sample, self._replicas, self._eager)
+        loop.trace(batch_size)
+        self._traced[job.candidate] = loop
         return loop
 
     def _descend(

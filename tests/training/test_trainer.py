@@ -1,14 +1,21 @@
 import math
 import random
+import sys
 from dataclasses import replace
+from threading import Barrier
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
 from adanet_keras import Recipe
+from adanet_keras.cores import on_threads
+from adanet_keras.training.executor import Threads
 from adanet_keras.training.feed import Feed
+from adanet_keras.training.loop import Loop
+from adanet_keras.training.replicas import Replicas
 from adanet_keras.training.schedule import Schedule
 from adanet_keras.training.trainer import CancelledError, Job, Trainer
 from tests.tiny import Tiny
@@ -66,6 +73,37 @@ def test_a_reused_graph_carries_nothing_from_the_fold_before(sample):
     reused, fresh = trainer.train(second), Trainer(sample).train(second)
     np.testing.assert_array_equal(reused.held_out_logits, fresh.held_out_logits)
     np.testing.assert_equal(first.model.get_weights(), weights)
+
+
+def test_folds_side_by_side_share_one_trace_and_give_what_they_give_alone(sample, monkeypatch):
+    jobs = [Job("a", Tiny(), seed % 2, seed) for seed in range(4)]
+    alone = [Trainer(sample).train(job).held_out_logits for job in jobs]
+    trainer, together, traced, load, trace = Trainer(sample), Barrier(4), [], Loop.load, Loop.trace
+    monkeypatch.setattr(Loop, "load", lambda *given: (load(*given), together.wait(60)))
+    monkeypatch.setattr(Loop, "trace", lambda *given: traced.append(trace(*given)))
+    fits = on_threads(trainer.train, jobs, 4)
+    np.testing.assert_array_equal([fit.held_out_logits for fit in fits], alone)
+    assert len(traced) == 1
+
+
+def test_a_graph_with_state_outside_its_model_is_not_shared(sample):
+    calls = tf.Variable(0.0)
+
+    class Counting(Tiny):
+        def loss(self, sample):
+            return lambda *given: sample.head.loss(*given) + calls.assign_add(1)
+
+    model = Trainer(sample).build(Job("a", Counting(), 0, 0))
+    loop = Loop(Counting(), model, sample, Replicas(), eager=False)
+    loop.trace(32)
+    assert loop.twin() is None
+
+
+def test_a_search_leaves_pythons_switch_interval_as_it_was(sample):
+    before = sys.getswitchinterval()
+    with Threads(2).session(sample), Threads(2).session(sample):
+        assert sys.getswitchinterval() < before
+    assert sys.getswitchinterval() == before
 
 
 def test_held_out_labels_never_reach_the_weights(sample):

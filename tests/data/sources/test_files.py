@@ -114,7 +114,7 @@ def test_another_encoding_needs_its_flag(encoding, frame, write, train):
         ("t.csv", b"x,y\n" + b"1,a\n" * 300_000 + b"2,\xe9\n", "--encoding"),
         ("t.csv", "x,y\n" + "w" * 1_000_001 + ",a\nb,b\n", "at most 1,000,000 characters"),
         ("t.csv", "x," * 20_000 + "y\n", "at most 20,000 columns"),
-        ("t.csv.gz", gzip.compress(b"x,y\n1,a\n2,b\n")[:-9], "undamaged"),
+        ("t.csv.gz", gzip.compress(b"x,y\n1,a\n2,b\n", mtime=0)[:-9], "undamaged"),
         ("t.parquet", "x,y\n", "undamaged"),
         ("t.xlsx", "x,y\n", "undamaged"),
         ("t.xls", "", "saved as CSV"),
