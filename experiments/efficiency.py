@@ -4,6 +4,7 @@ taskset -c 0 python experiments/efficiency.py [all TABLE.csv LABEL]
 python experiments/efficiency.py reading [TABLE.csv LABEL]
 """
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -62,15 +63,22 @@ def command(*arguments: str) -> None:
     print(f"{arguments[0]}: {np.median(times):.2f} s")
 
 
+def in_new_process(job: partial) -> float:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(timeit.timeit, [job], {"number": 1})
+
+
 def reading(title: str, rows: pd.DataFrame) -> None:
     rows.to_csv("large.csv", index=False)
     jobs = [partial(job, "large.csv") for job in (pd.read_csv, encode, prepare)]
     rounds = [[timeit.timeit(job, number=1) for job in jobs] for _ in range(7)]
     theirs, encoded, ready = np.median(rounds, axis=0)
+    cold, ours = np.median([list(map(in_new_process, jobs[:2])) for _ in range(3)], axis=0)
     print(
         f"1M rows, {title}: read_csv {theirs:.2f} s, "
         f"read and encoded {encoded:.2f} s ({encoded / theirs:.1f}×), "
-        f"also hashed and split {ready:.2f} s ({ready / theirs:.1f}×)"
+        f"also hashed and split {ready:.2f} s ({ready / theirs:.1f}×); "
+        f"first in a process {cold:.2f} s and {ours:.2f} s ({ours / cold:.1f}×)"
     )
 
 

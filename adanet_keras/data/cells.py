@@ -16,6 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from adanet_keras.data.coded import count_codes
+
 # These mean "missing" in any column.
 MARKERS = frozenset(
     ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "NaT", "\\N")
@@ -128,7 +130,7 @@ class Cells:
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of rows that hold each of `words`."""
-        return np.bincount(self.codes)
+        return count_codes(self.codes, len(self._encoded[0]))
 
     def head(self, count: int) -> list[str]:
         """The first of `words`, without the cost of all of them."""
@@ -160,7 +162,7 @@ class Cells:
 
     def parse(self) -> None:
         """Does ahead the long work on text, which Arrow does outside Python's lock."""
-        if not self.is_text or len(self) <= MANY_ROWS or "plain_numbers" in vars(self):
+        if not self.is_text or "plain_numbers" in vars(self):
             return
         # Reading the cached properties would wait for one lock that Python 3.11 has for all.
         head = self.values[:_HEAD]

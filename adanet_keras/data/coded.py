@@ -46,3 +46,14 @@ class Coded:
         _, offsets, text = rows.buffers()
         end = np.frombuffer(offsets, np.int64)[len(rows)]
         return memoryview(text)[len(separator.encode()) : end]
+
+
+def count_codes(codes: np.ndarray, size: int) -> np.ndarray:
+    """How often each of 0 to `size` − 1 comes."""
+    if codes.dtype != np.uint8 or len(codes) < 2**16:
+        return np.bincount(codes, minlength=size)
+    # Counted as pairs of bytes, there are half as many, and fewer that wait on one counter.
+    even = len(codes) // 2 * 2
+    pairs = np.ascontiguousarray(codes[:even]).view(np.uint16)
+    grid = np.bincount(pairs, minlength=2**16).reshape(256, 256)
+    return (grid.sum(0) + grid.sum(1) + np.bincount(codes[even:], minlength=256))[:size]

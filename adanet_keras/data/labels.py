@@ -62,7 +62,7 @@ def encode_labels(target: Target, cells: Cells, reader: ColumnReader) -> np.ndar
             f"The label {target.name!r} must be one of the classes seen in training: "
             f"{listing(target.classes)}. Received: {listing(unseen)}"
         )
-    return np.where(encoded == -1, np.nan, encoded)[cells.codes]
+    return np.where(encoded == -1, np.nan, encoded).take(cells.codes)
 
 
 def merge_one_hot(labels: dict[str, Cells]) -> dict[str, Cells]:

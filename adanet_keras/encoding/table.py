@@ -11,7 +11,7 @@ from keras import ops
 
 from adanet_keras.cores import on_all_cores, on_threads, usable_cores
 from adanet_keras.data.cells import MANY_ROWS
-from adanet_keras.data.coded import Coded
+from adanet_keras.data.coded import Coded, count_codes
 from adanet_keras.data.examples import Values
 from adanet_keras.data.schema import Column
 from adanet_keras.encoding import bulk
@@ -243,7 +243,7 @@ def _vocabulary(column: Values) -> list[str]:
     """Leaves out categories seen once: they teach the model what an unseen one means."""
     coded = Coded.of(column)
     merged, words = pd.factorize(coded.words, sort=True)
-    counts = np.bincount(merged, np.bincount(coded.codes, minlength=len(merged)))
+    counts = np.bincount(merged, count_codes(coded.codes, len(merged)))
     order = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
     return [words[i] for i in order if counts[i] > 1 and words[i] != _UNKNOWN]
 

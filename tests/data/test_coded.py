@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adanet_keras.data.coded import Coded
+from adanet_keras.data.coded import Coded, count_codes
 from adanet_keras.data.examples import Examples
 from adanet_keras.data.schema import Column, Schema
 from adanet_keras.encoding import Encoder
@@ -48,3 +48,9 @@ def test_one_late_cell_settles_a_long_column_of_integers(last, kind, value, trai
     data = train(write("\n".join(["x,y", *lines, f"{last},1"])))
     assert data.schema.columns[0].kind == kind
     assert np.asarray(data.examples.features["x"])[-1] == value
+
+
+@given(st.integers(1, 255), st.sampled_from([5, 2**17, 2**17 + 1]), st.sampled_from([1, 2]))
+def test_codes_are_counted_as_bincount_counts_them(size, rows, step):
+    codes = np.random.default_rng(0).integers(0, size, rows, np.uint8)[::step]
+    np.testing.assert_array_equal(count_codes(codes, size), np.bincount(codes, minlength=size))

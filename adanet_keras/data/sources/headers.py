@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from adanet_keras.cores import on_all_cores, usable_cores
 from adanet_keras.data import numbers
-from adanet_keras.data.cells import Cells, spell
+from adanet_keras.data.cells import MANY_ROWS, Cells, spell
 from adanet_keras.data.sources.request import Request
 from adanet_keras.data.table import Table, bare_name
 
@@ -42,6 +43,8 @@ def drop_filler(table: Table, request: Request, continued: bool = False) -> Tabl
     columns = request.schema.columns if request.schema and request.predicting else ()
     if len(table.columns) < 2 or (columns and all(column.has_gaps for column in columns)):
         return table
+    if len(table) > MANY_ROWS:  # The first column is needed now. Other cores get on with the next.
+        on_all_cores(Cells.parse, table.every_column[: usable_cores()])
     for kind in ("blank row(s)", "repeat(s) of the header"):
         rows = np.arange(len(table))
         for name, cells in table.columns.items():
@@ -60,7 +63,6 @@ def _equal(cells: Cells, rows: np.ndarray, word: str) -> np.ndarray:
         cells = cells.take(rows)
     if cells.holds_arrays:
         return np.zeros(len(rows), bool)
-    cells.parse()
     if cells.plain_numbers is not None:
         if word or not cells.values.null_count:
             return np.zeros(len(rows), bool)
