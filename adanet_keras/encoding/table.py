@@ -189,10 +189,10 @@ class TableEncoding(Encoding):
         counts = [len(scale.knots) for scale in self.scales]
         levels = np.concatenate([np.arange(n + 2.0).clip(1, n) for n in counts])
         slopes = np.diff(levels) / np.diff(knots)
-        points = squashed + shifts
+        points = ops.transpose(squashed + shifts)  # A column's searches in a row take one path.
         left = ops.searchsorted(knots[1:], points, side="right")
         rise = (points - ops.take(knots, left)) * ops.take(slopes, left)
-        return ops.cast(ops.take(levels, left) + rise, "float32")
+        return ops.transpose(ops.cast(ops.take(levels, left) + rise, "float32"))
 
     def _encode_categories(self, inputs: Mapping[str, keras.KerasTensor]) -> Any:
         """Uses two look-ups however many columns there are: string to word, word to level."""
