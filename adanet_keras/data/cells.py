@@ -169,7 +169,7 @@ class Cells:
         if 2 * len(pc.unique(head)) < len(head):
             distinct, codes = self._encoded = _dictionary(self.values)
             numbers = _cast(distinct, pa.float64())
-            self.plain_numbers = None if numbers is None else numbers.take(codes)
+            self.plain_numbers = None if numbers is None else pc.take(numbers, codes).to_numpy()
         else:
             self.plain_numbers = _cast(self.values, pa.float64())
             if self.plain_numbers is None:
@@ -240,9 +240,8 @@ def _dictionary(strings: Any) -> tuple[pa.Array, np.ndarray]:
     encoded = pc.dictionary_encode(strings, null_encoding="encode")
     chunks = getattr(encoded, "chunks", [encoded]) or [encoded.combine_chunks()]
     distinct, codes = chunks[-1].dictionary, [chunk.indices.to_numpy() for chunk in chunks]
-    return distinct, np.concatenate(
-        codes, dtype=np.min_scalar_type(len(distinct)), casting="unsafe"
-    )
+    narrow = np.min_scalar_type(len(distinct))
+    return distinct, np.concatenate(codes, dtype=narrow, casting="unsafe")
 
 
 def _are_unmarked(numbers: Any) -> bool:

@@ -121,9 +121,12 @@ class Builder(ABC):
     Attributes:
         builds_in_turn: Whether folds are built one at a time, each with Keras' random seeds set.
             A `build` that is long, and draws only from `context.random`, may set it to False.
+        shares_graph: Whether folds that train at the same time may run one graph, which spares
+            each a trace. Its ops must be safe in threads, which oneDNN's batch norm is not.
     """
 
     builds_in_turn: ClassVar[bool] = True
+    shares_graph: ClassVar[bool] = False
 
     @property
     @abstractmethod

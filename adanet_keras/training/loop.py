@@ -69,9 +69,8 @@ class Loop:
             return None
         graph, twin = self._graph, copy.copy(self)
         twin._variables = [tf.Variable(tf.zeros(v.shape, v.dtype)) for v in self._variables]
-        own = {
-            id(a.handle): b.handle for a, b in zip(self._variables, twin._variables, strict=True)
-        }
+        pairs = zip(self._variables, twin._variables, strict=True)
+        own = {id(mine.handle): its.handle for mine, its in pairs}
         if any(each.dtype == tf.resource and id(each) not in own for each in graph.captured_inputs):
             return None
         captures = [own.get(id(each), each) for each in graph.captured_inputs]

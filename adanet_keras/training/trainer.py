@@ -117,7 +117,8 @@ class Trainer:
         with self._replicas.scope():
             loop = Loop(job.builder, self.build(job), self.sample, self._replicas, self._eager)
         loop.trace(batch_size)
-        self._traced[job.candidate] = loop
+        if job.builder.shares_graph:
+            self._traced[job.candidate] = loop
         return loop
 
     def _descend(

@@ -75,7 +75,9 @@ def test_a_reused_graph_carries_nothing_from_the_fold_before(sample):
     np.testing.assert_equal(first.model.get_weights(), weights)
 
 
-def test_folds_side_by_side_share_one_trace_and_give_what_they_give_alone(sample, monkeypatch):
+@pytest.mark.parametrize(("shares", "traces"), [(True, 1), (False, 4)])
+def test_folds_side_by_side_give_what_they_give_alone(shares, traces, sample, monkeypatch):
+    monkeypatch.setattr(Tiny, "shares_graph", shares)
     jobs = [Job("a", Tiny(), seed % 2, seed) for seed in range(4)]
     alone = [Trainer(sample).train(job).held_out_logits for job in jobs]
     trainer, together, traced, load, trace = Trainer(sample), Barrier(4), [], Loop.load, Loop.trace
@@ -83,7 +85,7 @@ def test_folds_side_by_side_share_one_trace_and_give_what_they_give_alone(sample
     monkeypatch.setattr(Loop, "trace", lambda *given: traced.append(trace(*given)))
     fits = on_threads(trainer.train, jobs, 4)
     np.testing.assert_array_equal([fit.held_out_logits for fit in fits], alone)
-    assert len(traced) == 1
+    assert len(traced) == traces
 
 
 def test_a_graph_with_state_outside_its_model_is_not_shared(sample):

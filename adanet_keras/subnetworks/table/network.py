@@ -37,6 +37,8 @@ class TableNetwork(Builder):
         operations: The estimated work of a step.
     """
 
+    shares_graph = True
+
     family: str = "plain"
     origin: str = "start"
     layers: int = 2
