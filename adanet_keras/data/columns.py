@@ -99,8 +99,9 @@ class ColumnReader:
         known = dict.fromkeys(categories.categories(cells, aliases))
         distinct = [word for word in known if word]
         if kind is None:
-            gaps = [code for code, word in enumerate(cells.words) if not word]
-            rows = len(cells) - int(np.count_nonzero(np.isin(cells.codes, gaps, kind="sort")))
+            rows = len(cells)
+            if "" in known:
+                rows = cells.counts[[bool(word) for word in cells.words]].sum()
             kind = "text" if distinct and categories.is_free_text(distinct, rows) else "category"
         if kind == "category":
             aliases |= categories.pandas_aliases(known)

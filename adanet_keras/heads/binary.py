@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras import ops
 from numpy.typing import ArrayLike
 
-from adanet_keras.heads.head import RAREST, Derivatives, Head, check_classes, mean
+from adanet_keras.heads.head import RAREST, Derivatives, Head, check_classes
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,9 @@ class Binary(Head):
         """Returns `log_loss`, `accuracy` and, when both classes are present, `auc`."""
         logits, labels, shares = self.read_scored(logits, labels, weights)
         scores, positive = logits[:, 0], labels[:, 0] == 1
+        losses = np.logaddexp(0, np.where(positive, -scores, scores))
         metrics = {
-            "log_loss": float(mean(np.logaddexp(0, np.where(positive, -scores, scores)), shares)),
+            "log_loss": float(np.average(losses, weights=shares)),
             "accuracy": float(np.average((scores > 0) == positive, weights=shares)),
         }
         if shares[positive].any() and shares[~positive].any():
@@ -44,7 +45,7 @@ class Binary(Head):
 
     def prior(self, labels: ArrayLike, weights: ArrayLike | None = None) -> np.ndarray:
         labels, shares = self.read_targets(labels, weights)
-        rate = np.clip(mean(labels, shares), RAREST, 1 - RAREST)
+        rate = np.clip(np.average(labels, 0, shares), RAREST, 1 - RAREST)
         return np.log(rate / (1 - rate))
 
     def check_labels(self, labels: np.ndarray) -> None:

@@ -116,6 +116,7 @@ class Head(ABC):
         self, labels: ArrayLike, weights: ArrayLike | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns checked labels, [rows, label_width], and row weights that sum to 1."""
+        # Heads weigh rows with `np.average`. After `@`, BLAS threads spin on the folds' cores.
         given = read_numbers("labels", labels)
         columns = given[:, None] if given.ndim == 1 else given
         if columns.shape[1:] != (self.label_width,) or not columns.size:
@@ -137,11 +138,6 @@ class Head(ABC):
         if len(logits) != len(labels):
             raise InputError(f"`logits` must have {len(labels)} rows. Received: {len(logits)}")
         return logits, labels, shares
-
-
-def mean(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The mean of the rows. With `@`, BLAS would leave threads spinning on the folds' cores."""
-    return np.einsum("i,i...->...", shares, values)
 
 
 def check_classes(labels: np.ndarray, classes: int) -> None:

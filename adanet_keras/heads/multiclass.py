@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from adanet_keras.errors import InputError
 from adanet_keras.heads.arguments import check_count
-from adanet_keras.heads.head import RAREST, Derivatives, Head, check_classes, mean
+from adanet_keras.heads.head import RAREST, Derivatives, Head, check_classes
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class MultiClass(Head):
         shifted = logits - logits.max(axis=1, keepdims=True)
         losses = np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(truth)), truth]
         return {
-            "log_loss": float(mean(losses, shares)),
+            "log_loss": float(np.average(losses, weights=shares)),
             "accuracy": float(np.average(logits.argmax(axis=1) == truth, weights=shares)),
         }
 

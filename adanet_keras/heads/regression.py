@@ -8,7 +8,7 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from adanet_keras.heads.arguments import check_count
-from adanet_keras.heads.head import Derivatives, Head, mean
+from adanet_keras.heads.head import Derivatives, Head
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,21 @@ class Regression(Head):
         """
         logits, labels, shares = self.read_scored(logits, labels, weights)
         errors = logits - labels
-        squared = mean(errors**2, shares)
+        squared = np.average(errors**2, 0, shares)
         # Measured from one of its own values, a constant label has a variance of exactly zero.
         offsets = labels - labels[shares.argmax()]
-        variance = mean((offsets - mean(offsets, shares)) ** 2, shares)
+        variance = np.average((offsets - np.average(offsets, 0, shares)) ** 2, 0, shares)
         varies = variance > np.finfo(np.float32).tiny
         unexplained = np.divide(squared, variance, out=np.sign(squared), where=varies)
         return {
             "rmse": float(np.sqrt(squared.mean())),
-            "mae": float(mean(np.abs(errors), shares).mean()),
+            "mae": float(np.average(np.abs(errors), 0, shares).mean()),
             "r2": float(1 - unexplained.mean()),
         }
 
     def prior(self, labels: ArrayLike, weights: ArrayLike | None = None) -> np.ndarray:
         labels, shares = self.read_targets(labels, weights)
-        return mean(labels, shares)
+        return np.average(labels, 0, shares)
 
     def parts(self) -> list[tuple[Head, slice]]:
         single = replace(self, outputs=1)

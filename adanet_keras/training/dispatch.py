@@ -50,7 +50,7 @@ def train_folds(
 def _next(waiting: list[Task], running: dict[Future[Fit], Task]) -> Task | None:
     """Picks a fold. A candidate's first may show it is hopeless, so the rest wait if others can go.
 
-    A candidate that no other worker has comes first, since each machine traces it anew.
+    A candidate that no other worker has comes first, since sharing one may cost a second trace.
     """
     ready = [task for task in waiting if task[1] == 0 or 0 in task[0].fits] or waiting
     busy = [candidate.name for candidate, _ in running.values()]
