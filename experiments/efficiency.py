@@ -73,7 +73,7 @@ def reading(title: str, rows: pd.DataFrame) -> None:
     jobs = [partial(job, "large.csv") for job in (pd.read_csv, encode, prepare)]
     rounds = [[timeit.timeit(job, number=1) for job in jobs] for _ in range(7)]
     theirs, encoded, ready = np.median(rounds, axis=0)
-    cold, ours = np.median([list(map(in_new_process, jobs[:2])) for _ in range(3)], axis=0)
+    cold, ours = np.median([list(map(in_new_process, jobs[:2])) for _ in range(7)], axis=0)
     print(
         f"1M rows, {title}: read_csv {theirs:.2f} s, "
         f"read and encoded {encoded:.2f} s ({encoded / theirs:.1f}×), "

@@ -7,15 +7,16 @@ numbers never pass through Python.
 import contextlib
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from adanet_keras.cores import usable_cores
 from adanet_keras.data.coded import count_codes
 
 # These mean "missing" in any column.
@@ -30,10 +31,8 @@ GAPS = frozenset(
 FEW_ROWS = 32
 # Past this many, work on columns is worth handing to threads.
 MANY_ROWS = 20_000
-_HEAD = 200
+HEAD = 200
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_, type(None))
-# Arrow would coerce a mixture, making a date of an integer among dates.
-_UNIFORM = ("string", "integer", "floating", "mixed-integer-float", "datetime", "date", "empty")
 
 
 def spell(value: Any) -> str:
@@ -75,7 +74,11 @@ class Cells:
     @property
     def size(self) -> int:
         """About how many bytes it takes, raw or as examples."""
-        return max(self.values.nbytes, 8 * len(self)) if self.is_text else array_size(self.values)
+        return max(self.text_bytes, 8 * len(self)) if self.is_text else array_size(self.values)
+
+    @property
+    def text_bytes(self) -> int:
+        return self.values.nbytes
 
     def content(self) -> bytes:
         """The values, for a checksum."""
@@ -99,7 +102,7 @@ class Cells:
     @cached_property
     def _encoded(self) -> tuple[Any, np.ndarray]:
         if self.is_text:
-            return _dictionary(self.values)
+            return dictionary(self.values)
         if self.values.dtype == object and (len(self) <= FEW_ROWS or self.typed_numbers is None):
             return self.values, np.arange(len(self))
         codes, distinct = pd.factorize(self.values, use_na_sentinel=False)
@@ -132,13 +135,24 @@ class Cells:
         """The number of rows that hold each of `words`."""
         return count_codes(self.codes, len(self._encoded[0]))
 
+    def spread(self, by_word: np.ndarray) -> np.ndarray:
+        """Each row's number, given one for each of `words`. The result may be read-only."""
+        if len(self) <= MANY_ROWS:
+            return by_word.take(self.codes)
+        # NumPy would first widen the codes, and Arrow's pool has the memory of a file just read.
+        return pc.take(by_word, self.codes).to_numpy(zero_copy_only=False)
+
     def head(self, count: int) -> list[str]:
         """The first of `words`, without the cost of all of them."""
         return [spell(word) for word in self.strings[:count].to_pylist()]
 
+    def last(self) -> str:
+        """The last row's value."""
+        return spell(self.values[-1])
+
     def matches(self, pattern: str) -> bool:
         """Whether any cell's text matches a regular expression."""
-        if self.is_text and pc.any(pc.match_substring_regex(self.values[:_HEAD], pattern)).as_py():
+        if self.is_text and pc.any(pc.match_substring_regex(self.values[:HEAD], pattern)).as_py():
             return True
         return bool(pc.any(pc.match_substring_regex(self.strings, pattern)).as_py())
 
@@ -160,26 +174,27 @@ class Cells:
         """The column as float64, if it is text and every cell is a number such as -1.5e3."""
         return self.cast(pa.float64())
 
-    def parse(self) -> None:
+    def parse(self) -> Self:
         """Does ahead the long work on text, which Arrow does outside Python's lock."""
-        if not self.is_text or "plain_numbers" in vars(self):
-            return
         # Reading the cached properties would wait for one lock that Python 3.11 has for all.
-        head = self.values[:_HEAD]
-        if 2 * len(pc.unique(head)) < len(head):
-            distinct, codes = self._encoded = _dictionary(self.values)
-            numbers = _cast(distinct, pa.float64())
-            self.plain_numbers = None if numbers is None else pc.take(numbers, codes).to_numpy()
-        else:
-            self.plain_numbers = _cast(self.values, pa.float64())
+        if self.is_text and "plain_numbers" not in vars(self):
+            self.plain_numbers = self.cast(pa.float64())
+            if "_encoded" in vars(self):
+                return self
             if self.plain_numbers is None:
-                self._encoded = _dictionary(self.values)
+                self._encoded = dictionary(self.values)
             else:
                 self.unmarked = _are_unmarked(self.values)
+        return self
 
     def cast(self, arrow_type: pa.DataType) -> np.ndarray | None:
         """A long text column as Arrow parses it, or None unless every cell is in plain form."""
         return _cast(self.values, arrow_type) if self.is_text else None
+
+
+def threads_for(rows: int) -> int:
+    """Threads cost more than they save on short columns."""
+    return usable_cores() if rows > MANY_ROWS else 1
 
 
 def array_size(values: np.ndarray) -> int:
@@ -191,52 +206,24 @@ def array_size(values: np.ndarray) -> int:
     return values.size * each // max(1, len(some))
 
 
-def join_cells(parts: Sequence[Cells]) -> Cells:
-    """One column from its parts, whose types may differ."""
-    declared = next((part.declared for part in parts if part.declared), None)
-    if all(part.is_text for part in parts):
-        chunks = [c for part in parts for c in getattr(part.values, "chunks", [part.values])]
-        return Cells(pa.chunked_array([c.cast(pa.large_string()) for c in chunks]), declared)
-    arrays = [p.values.to_numpy(zero_copy_only=False) if p.is_text else p.values for p in parts]
-    kinds = {array.dtype.kind for array in arrays}
-    if len({array.shape[1:] for array in arrays}) == 1 and (len(kinds) == 1 or kinds <= set("iuf")):
-        return to_cells(np.concatenate(arrays), declared)
-    return to_cells([value for array in arrays for value in array], declared)
-
-
-def to_cells(values: Any, declared: str | None = None) -> Cells:
-    """Cells from a Series, an Arrow array, a NumPy array or a list."""
-    if isinstance(values, (pa.Array, pa.ChunkedArray)):
-        return _from_arrow(values, declared)
-    if isinstance(values, (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)):
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            declared = "category"
-        if not isinstance(values.dtype, np.dtype):
-            with contextlib.suppress(pa.ArrowException, TypeError, ValueError):
-                if not isinstance(values.dtype, (pd.PeriodDtype, pd.IntervalDtype)):
-                    return _from_arrow(pa.array(values), declared)
-            values = values.astype(object)
-    if isinstance(values, (list, tuple)):
-        values = np.fromiter(values, object, len(values))
-    values = np.asarray(values)
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    if values.dtype.kind == "m":
-        values = values / np.timedelta64(1, "s")
-    if values.dtype.kind not in "biufM":
-        return _from_objects(values.astype(object, copy=False), declared)
-    return Cells(values.astype(values.dtype.newbyteorder("="), copy=False), declared)
-
-
 def _cast(strings: Any, arrow_type: pa.DataType) -> np.ndarray | None:
     try:
-        strings[:_HEAD].cast(arrow_type)  # A failing cast is slow on a whole column.
+        strings[:HEAD].cast(arrow_type)  # A failing cast is slow on a whole column.
         return strings.cast(arrow_type).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
 
 
-def _dictionary(strings: Any) -> tuple[pa.Array, np.ndarray]:
+def chained(parts: Iterable[Any]) -> pa.ChunkedArray:
+    """Arrow strings end to end."""
+    chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part])]
+    if len({chunk.type.id for chunk in chunks}) > 1:
+        chunks = [chunk.cast(pa.large_string()) for chunk in chunks]
+    return pa.chunked_array(chunks)
+
+
+def dictionary(strings: Any) -> tuple[pa.Array, np.ndarray]:
+    """Returns the distinct strings, in the order that they first come, and each row's code."""
     encoded = pc.dictionary_encode(strings, null_encoding="encode")
     chunks = getattr(encoded, "chunks", [encoded]) or [encoded.combine_chunks()]
     distinct, codes = chunks[-1].dictionary, [chunk.indices.to_numpy() for chunk in chunks]
@@ -255,39 +242,3 @@ def _texts(strings: Any) -> list[memoryview]:
     """Each chunk's cells, end to end. A slice also shows the cells around it."""
     chunks = getattr(strings, "chunks", [strings])
     return [memoryview(chunk.buffers()[2] or b"") for chunk in chunks]
-
-
-def _from_objects(values: np.ndarray, declared: str | None) -> Cells:
-    if values.ndim > 1 or not len(values) or declared == "image":
-        return Cells(values, declared)
-    if hasattr(values[0], "getbands"):  # A Pillow image.
-        return Cells(values, "image")
-    if isinstance(values[0], (list, tuple, np.ndarray)):
-        with contextlib.suppress(ValueError):
-            arrays = [np.asarray(value) for value in values]
-            if all(array.dtype.kind in "biuf" for array in arrays):
-                if len({array.shape for array in arrays}) == 1:
-                    return to_cells(np.stack(arrays), declared)
-                if all(array.ndim in (2, 3) for array in arrays):
-                    return Cells(np.fromiter(arrays, object, len(arrays)), "image")
-        return to_cells([spell(v.tolist() if hasattr(v, "tolist") else v) for v in values])
-    kind = pd.api.types.infer_dtype(values)
-    if kind in ("decimal", "timedelta") or (len(values) > FEW_ROWS and kind in _UNIFORM):
-        with contextlib.suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
-            return _from_arrow(pa.array(values, from_pandas=True), declared)
-    return Cells(values, declared)
-
-
-def _from_arrow(values: Any, declared: str | None) -> Cells:
-    kind, types = values.type, pa.types
-    if types.is_dictionary(kind):
-        return _from_arrow(values.cast(kind.value_type), "category")
-    if types.is_string(kind) or types.is_large_string(kind):
-        return Cells(values, declared)
-    if types.is_decimal(kind) or types.is_null(kind):
-        values = values.cast(pa.string()).cast(pa.float64())
-    if values.null_count and types.is_integer(kind):  # As floats, long codes would be rounded.
-        return Cells(np.array(values.to_pylist(), object), declared)
-    array = values.to_numpy(zero_copy_only=False)
-    is_list = types.is_nested(kind) and not types.is_struct(kind)
-    return to_cells(array, declared) if is_list or array.dtype != object else Cells(array, declared)

@@ -13,6 +13,7 @@ from adanet_keras.data.columns import ROW_ID, ColumnReader, is_present, reason_t
 from adanet_keras.data.examples import NO_GROUP, Examples, Values
 from adanet_keras.data.labels import encode_labels, infer_target, merge_one_hot
 from adanet_keras.data.options import DataOptions
+from adanet_keras.data.repeats import pack
 from adanet_keras.data.schema import Column, Schema, listing
 from adanet_keras.data.table import Table
 from adanet_keras.errors import InputError
@@ -24,7 +25,7 @@ class NothingToLearnError(InputError):
 
 def infer(table: Table, options: DataOptions) -> tuple[Schema, Examples]:
     """Settles how training data is read, and reads it."""
-    _parse(table)
+    table = _parsed(table)
     reader = ColumnReader(table, options)
     if options.task == "multiclass":
         table = replace(table, labels=merge_one_hot(table.labels))
@@ -83,7 +84,7 @@ def convert(
     table: Table, schema: Schema, options: DataOptions, labelled: bool = False, split: bool = False
 ) -> Examples:
     """Reads a table as the training data was read. Rows to `split` get groups and times."""
-    _parse(table)
+    table = _parsed(table)
     reader = ColumnReader(table, options)
     labels = weights = None
     if table.positional or table.names is not None:
@@ -107,9 +108,10 @@ def convert(
     return _finish(Examples(features, labels, weights, groups, times, table.names), table, reader)
 
 
-def _parse(table: Table) -> None:
-    if len(table) > MANY_ROWS:
-        on_all_cores(Cells.parse, table.every_column)
+def _parsed(table: Table) -> Table:
+    if len(table) <= MANY_ROWS:
+        return table
+    return table.with_cells(on_all_cores(lambda cells: pack(cells).parse(), table.every_column))
 
 
 def _name_by_position(table: Table, schema: Schema) -> Table:
@@ -134,12 +136,11 @@ def _in_target_order(labels: dict[str, Cells], schema: Schema) -> list[Cells]:
 def _labelled_rows(
     table: Table, encoded: list[np.ndarray], reader: ColumnReader
 ) -> tuple[Table, np.ndarray]:
-    labels = np.stack(encoded, axis=1).astype(np.float32)
-    rows = np.flatnonzero(~np.isnan(labels).any(axis=1))
-    if not len(rows):
-        raise NothingToLearnError(f"Some rows must have a label. Received: none of {len(table):,}")
-    if len(rows) == len(table):
+    labels = np.stack(encoded, axis=1, dtype=np.float32)
+    if not (absent := np.isnan(labels)).any():
         return table, labels
+    if not len(rows := np.flatnonzero(~absent.any(axis=1))):
+        raise NothingToLearnError(f"Some rows must have a label. Received: none of {len(table):,}")
     reader.notes.append(f"Left out {len(table) - len(rows):,} row(s) with no label.")
     return table.take(rows), labels[rows]
 

@@ -66,7 +66,7 @@ def read_dates(
     if unsettled:
         settled, values[unsettled] = _settle(name, [words[i] for i in unsettled], order)
     failed = np.flatnonzero(values == MISSING_DATE)
-    return values[cells.codes], count_strays((words[i], cells.counts[i]) for i in failed), settled
+    return cells.spread(values), count_strays((words[i], cells.counts[i]) for i in failed), settled
 
 
 def _typed(cells: Cells) -> bool:

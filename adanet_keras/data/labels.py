@@ -55,14 +55,14 @@ def encode_labels(target: Target, cells: Cells, reader: ColumnReader) -> np.ndar
     loose[""] = np.nan
     words = categories.categories(cells, {"NA": "NA"} if "NA" in indices else {})
     found = [indices.get(w, loose.get(categories.as_pandas_reads(w), -1)) for w in words]
-    encoded = np.array(found, np.float64)
+    encoded = np.array(found, np.float32)
     unseen = {words[i]: i for i in np.flatnonzero(encoded == -1) if words[i].lower() not in GAPS}
     if unseen:
         raise InputError(
             f"The label {target.name!r} must be one of the classes seen in training: "
             f"{listing(target.classes)}. Received: {listing(unseen)}"
         )
-    return np.where(encoded == -1, np.nan, encoded).take(cells.codes)
+    return cells.spread(np.where(encoded == -1, np.nan, encoded))
 
 
 def merge_one_hot(labels: dict[str, Cells]) -> dict[str, Cells]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from adanet_keras.data import limits
-from adanet_keras.data.cells import to_cells
+from adanet_keras.data.assembly import to_cells
 from adanet_keras.data.conversion import NothingToLearnError, convert, infer
 from adanet_keras.data.examples import Examples, Remainder, TrainingData, concatenate
 from adanet_keras.data.leaks import leak_warnings
@@ -59,6 +60,7 @@ def load_training(
             data = _inferred(first.pop(), options)
         else:
             data = _inferred(replace(first.pop(), weights=to_cells(sample_weight)), options)
+        pa.default_memory_pool().release_unused()  # Arrow would keep the raw text's memory.
         if validation is None:
             return data
         options = replace(options, tfds_split=None)  # That one names the training rows.

@@ -128,7 +128,7 @@ def read_numbers(cells: Cells, mark: str, unit: str = "") -> tuple[np.ndarray, C
     truths = [{"true": 1.0, "false": 0.0}.get(word.lower(), np.nan) for word in words]
     values[failed] = truths
     strays = zip(words, cells.counts[failed], np.isnan(truths), strict=True)
-    return values.take(cells.codes), count_strays((word, n) for word, n, stray in strays if stray)
+    return cells.spread(values), count_strays((word, n) for word, n, stray in strays if stray)
 
 
 def count_strays(unread: Iterable[tuple[str, int]]) -> Counter[str]:

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from adanet_keras.cores import on_threads
 from adanet_keras.data import limits
-from adanet_keras.data.cells import Cells, join_cells, spell
+from adanet_keras.data.assembly import join_cells
+from adanet_keras.data.cells import Cells, spell, threads_for
 from adanet_keras.data.schema import listing
 from adanet_keras.errors import InputError
 
@@ -59,14 +61,16 @@ class Table:
         empty = Cells(np.full(len(self), None))
         return replace(self, columns={name: self.columns.get(name, empty) for name in names})
 
+    def with_cells(self, every_column: Iterable[Cells], **changes: Any) -> "Table":
+        """Has these in place of its own `every_column`."""
+        new = iter(every_column)
+        columns = {name: next(new) for name in self.columns}
+        labels = {name: next(new) for name in self.labels}
+        return replace(self, columns=columns, labels=labels, weights=next(new, None), **changes)
+
     def take(self, rows: np.ndarray) -> "Table":
-        return replace(
-            self,
-            columns={name: cells.take(rows) for name, cells in self.columns.items()},
-            labels={name: cells.take(rows) for name, cells in self.labels.items()},
-            weights=None if self.weights is None else self.weights.take(rows),
-            names=None if self.names is None else self.names[rows],
-        )
+        names = None if self.names is None else self.names[rows]
+        return self.with_cells((cells.take(rows) for cells in self.every_column), names=names)
 
     def noting(self, note: str) -> "Table":
         return replace(self, notes=(*self.notes, note))
@@ -104,9 +108,11 @@ def join_tables(tables: Sequence[Table]) -> Table:
     names = dict.fromkeys(name for table in tables for name in table.columns)
     tables = [table.with_columns(names) for table in tables]
     weights = [table.weights for table in tables if table.weights is not None]
+    columns = [[table.columns[name] for table in tables] for name in names]
+    joined = on_threads(join_cells, columns, threads_for(sum(map(len, tables))))
     return replace(
         first,
-        columns={name: join_cells([table.columns[name] for table in tables]) for name in names},
+        columns=dict(zip(names, joined, strict=True)),
         labels={name: join_cells([t.labels[name] for t in tables]) for name in first.labels},
         weights=join_cells(weights) if weights else None,
         notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),

@@ -5,14 +5,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 _CELLS = 2**14
-
-
-def matrix(rows: int, columns: int) -> np.ndarray:
-    """An empty float32 matrix from Arrow's pool, which still has the memory of a file just read."""
-    return np.frombuffer(pa.allocate_buffer(4 * rows * columns), np.float32).reshape(rows, columns)
 
 
 def distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

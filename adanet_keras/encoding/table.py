@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from keras import ops
 
-from adanet_keras.cores import on_all_cores, on_threads, usable_cores
-from adanet_keras.data.cells import MANY_ROWS
+from adanet_keras.cores import on_all_cores, on_threads
+from adanet_keras.data.cells import threads_for
 from adanet_keras.data.coded import Coded, count_codes
 from adanet_keras.data.examples import Values
 from adanet_keras.data.schema import Column
@@ -109,8 +109,7 @@ class TableEncoding(Encoding):
     def fit(cls, columns: Sequence[Column], values: Mapping[str, Values], seconds: float) -> Self:
         numbers, dates, categories = ([c.name for c in columns if c.kind == k] for k in cls.kinds)
         most = int(np.clip(MOST_KNOTS_IN_ALL // (1 + len(numbers)), 16, MOST_KNOTS))
-        # Threads cost more than they save on short columns.
-        threads = usable_cores() if len(values[columns[0].name]) > MANY_ROWS else 1
+        threads = threads_for(len(values[columns[0].name]))
         scales = on_threads(
             lambda i: Scale.fit(i, values[numbers[i]], most), range(len(numbers)), threads
         )
@@ -145,8 +144,8 @@ class TableEncoding(Encoding):
         flagged = [raw[scale.source] for scale in self.scales if scale.gaps]
         looked_up = [_look_up(values[name], known) for name, known in self.vocabularies.items()]
         rows = len(next(iter(values.values())))
-        numbers = bulk.matrix(rows, len(scaled) + len(flagged))
-        levels = bulk.matrix(rows, len(scaled) + len(looked_up))
+        numbers = np.empty((rows, len(scaled) + len(flagged)), np.float32)
+        levels = np.empty((rows, len(scaled) + len(looked_up)), np.float32)
         step = min(_ROWS_PER_BLOCK, 1 + _VALUES_PER_BLOCK // levels.shape[1])
 
         def fill(start: int) -> None:

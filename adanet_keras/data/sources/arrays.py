@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from adanet_keras.data import limits
-from adanet_keras.data.cells import FEW_ROWS, Cells, to_cells
+from adanet_keras.data.assembly import to_cells
+from adanet_keras.data.cells import FEW_ROWS, Cells
 from adanet_keras.data.schema import listing
 from adanet_keras.data.sources.request import Request
 from adanet_keras.data.table import Table, column_names

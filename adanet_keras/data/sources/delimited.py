@@ -5,7 +5,7 @@ import contextlib
 import csv
 import io
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -15,28 +15,42 @@ import pyarrow.csv
 
 from adanet_keras.cores import in_order
 from adanet_keras.data import limits
+from adanet_keras.data.cells import HEAD, Cells
+from adanet_keras.data.repeats import Repeats, do_repeat
+from adanet_keras.data.sources.blocks import Block
 from adanet_keras.data.sources.headers import SEARCHED_ROWS, find_header
 from adanet_keras.data.sources.lines import NotOneRowALineError, whole_lines
 from adanet_keras.data.sources.request import Request
-from adanet_keras.data.table import column_names
+from adanet_keras.data.table import Table, column_names
 from adanet_keras.errors import InputError
 
 Opener = Callable[[], IO[bytes]]
+_CODED = pa.dictionary(pa.int32(), pa.string())
 _DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 2**20
 _BLOCK_BYTES = 2**23
+# Arrow splits a block in pieces, and reserves the bytes of a whole piece for each column.
+_PIECE_BYTES = 2**20
 _BLOCK_CELLS = 2**20
 _SPLIT_AT_ONCE = 8
+# With more columns than this, a block has too few rows to pay for a dictionary of each.
+_MOST_REPEATING = 200
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a file's rows start and how they are split. `padded` files have ", " for ","."""
+    """Where a file's rows start and how they are split.
+
+    Attributes:
+        padded: The file has ", " for ",".
+        repeating: The columns whose first rows repeat, and which are therefore read as `Repeats`.
+    """
 
     delimiter: str
     names: list[str]
     header_lines: int
     padded: bool
+    repeating: Sequence[str] = ()
 
 
 def open_text(opener: Opener, encoding: str) -> IO[str]:
@@ -71,10 +85,22 @@ def find_layout(opener: Opener, request: Request) -> Layout | None:
     if not candidates:
         raise InputError("The file must start with a header row. Received: one unbroken line")
     delimiter, header, header_lines, padded = max(candidates, key=lambda pair: pair[0])[1]
-    return Layout(delimiter, column_names(header), header_lines, padded)
+    names = column_names(header)
+    repeating = _repeating(names, csv.reader(lines[header_lines:], delimiter=delimiter))
+    return Layout(delimiter, names, header_lines, padded, repeating)
 
 
-def read(opener: Opener, layout: Layout, encoding: str) -> Iterator[pa.Table]:
+def _repeating(names: list[str], reader: Iterator[list[str]]) -> list[str]:
+    if len(names) > _MOST_REPEATING:
+        return []
+    with contextlib.suppress(csv.Error):
+        rows = (row for row in itertools.islice(reader, HEAD) if len(row) == len(names))
+        columns = zip(names, zip(*rows, strict=True), strict=False)
+        return [name for name, cells in columns if do_repeat(cells)]
+    return []
+
+
+def read(opener: Opener, layout: Layout, encoding: str) -> Iterator[Block[Table]]:
     """Blocks of rows, in which an empty cell is null."""
     if layout.padded:  # Arrow takes a quote after a space for part of the value.
         rows = _checked_rows(opener, layout, encoding)
@@ -83,41 +109,54 @@ def read(opener: Opener, layout: Layout, encoding: str) -> Iterator[pa.Table]:
                 pa.array([c or None for c in cells], pa.string())
                 for cells in zip(*block, strict=True)
             ]
-            yield pa.table(columns, layout.names)
+            yield _block(pa.table(columns, layout.names), layout)
         return
     done = 0
     with opener() as file, contextlib.suppress(NotOneRowALineError, pa.ArrowInvalid):
-        for table in _split_by_line(file, layout, encoding):
-            done += len(table)
-            yield table
+        for split in _split_by_line(file, layout, encoding):
+            done += split.height
+            yield split
         return
     # Arrow does not know line numbers, and takes a stray quote for a cell that swallows rows.
     if _check(opener, layout, encoding):
         with opener() as file:
-            yield from _split_in_turn(file, layout, encoding, done)
+            for table in _split_in_turn(file, layout, encoding, done):
+                yield _block(table, layout)
 
 
-def _split_by_line(file: IO[bytes], layout: Layout, encoding: str) -> Iterator[pa.Table]:
+def _block(table: pa.Table, layout: Layout) -> Block[Table]:
+    arrays = [column.combine_chunks() for column in table.columns]
+    cells = [Repeats.of(array) if array.type == _CODED else Cells(array) for array in arrays]
+    rows = Table(dict(zip(layout.names, cells, strict=True)), delimiter=layout.delimiter)
+    # Arrow's strings have one more offset than rows.
+    return Block(rows, len(table), len(cells), sum(each.text_bytes + 4 for each in cells))
+
+
+def _split_by_line(file: IO[bytes], layout: Layout, encoding: str) -> Iterator[Block[Table]]:
     """Splits blocks side by side, for as long as every line break ends a row."""
 
-    def split(numbered: tuple[int, pa.Buffer]) -> pa.Table:
+    def split(numbered: tuple[int, pa.Buffer]) -> Block[Table]:
         index, block = numbered
-        is_ascii = np.frombuffer(block, np.uint8).max() < 128
-        options = _options(layout, block.size, "utf8", has_header=not index, is_ascii=is_ascii)
-        table = pyarrow.csv.read_csv(block, *options)
+        reading, parsing, converting = _options(layout, "utf8")
+        reading.skip_rows *= not index
+        reading.block_size = _PIECE_BYTES * (1 + len(layout.names) // 32)
+        parsing.newlines_in_values = False
+        converting.check_utf8 = np.frombuffer(block, np.uint8).max() >= 128
+        split = _block(pyarrow.csv.read_csv(block, reading, parsing, converting), layout)
         # A block that was cut within quotes shows it too, by a last cell that is still open.
-        if any(_has_line_break(chunk) for column in table.columns for chunk in column.chunks):
+        if any(map(_has_line_break, split.rows.every_column)):
             raise NotOneRowALineError
-        return table
+        return split
 
     text = pa.transcoding_input_stream(pa.input_stream(file, None), encoding, "utf8")
-    return filter(len, in_order(split, enumerate(whole_lines(text, _BLOCK_BYTES)), _SPLIT_AT_ONCE))
+    blocks = in_order(split, enumerate(whole_lines(text, _BLOCK_BYTES)), _SPLIT_AT_ONCE)
+    return (block for block in blocks if block.height)
 
 
 def _split_in_turn(file: IO[bytes], layout: Layout, encoding: str, done: int) -> Iterator[pa.Table]:
     """Splits any well-formed file, and leaves out the rows that are `done`."""
     try:
-        for batch in pyarrow.csv.open_csv(file, *_options(layout, _BLOCK_BYTES, encoding)):
+        for batch in pyarrow.csv.open_csv(file, *_options(layout, encoding)):
             if done < len(batch):
                 yield pa.Table.from_batches([batch.slice(done)])
             done = max(0, done - len(batch))
@@ -128,17 +167,15 @@ def _split_in_turn(file: IO[bytes], layout: Layout, encoding: str, done: int) ->
         ) from None
 
 
-def _options(
-    layout: Layout, size: int, encoding: str, has_header: bool = True, is_ascii: bool = False
-) -> tuple[Any, ...]:
+def _options(layout: Layout, encoding: str) -> tuple[Any, ...]:
     def skip_if_blank(row: Any) -> str:
         return "error" if row.text.replace(layout.delimiter, "").strip() else "skip"
 
     return (
         pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=size,
-            skip_rows=layout.header_lines * has_header,
+            block_size=_BLOCK_BYTES,
+            skip_rows=layout.header_lines,
             column_names=layout.names,
             encoding=encoding,
         ),
@@ -146,7 +183,7 @@ def _options(
             delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
         ),
         pyarrow.csv.ConvertOptions(
-            check_utf8=not is_ascii,
+            column_types=dict.fromkeys(layout.repeating, _CODED),
             default_column_type=pa.string(),
             null_values=[""],
             strings_can_be_null=True,
@@ -154,8 +191,9 @@ def _options(
     )
 
 
-def _has_line_break(column: pa.Array) -> bool:
-    text = np.frombuffer(column.buffers()[2] or b"", np.uint8)
+def _has_line_break(cells: Cells) -> bool:
+    strings = cells.strings if isinstance(cells, Repeats) else cells.values
+    text = np.frombuffer(strings.buffers()[2] or b"", np.uint8)
     return bool(text.min(initial=255) <= ord("\r") and np.isin(text, list(b"\r\n")).any())
 
 

@@ -7,23 +7,22 @@ import json
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
 from adanet_keras.data import limits
-from adanet_keras.data.cells import to_cells
+from adanet_keras.data.assembly import to_cells
 from adanet_keras.data.sources import arrays, delimited
+from adanet_keras.data.sources.blocks import Block, gather
 from adanet_keras.data.sources.headers import SEARCHED_ROWS, drop_filler, find_header
 from adanet_keras.data.sources.request import GROWTH, Request
-from adanet_keras.data.table import Table, column_names
+from adanet_keras.data.table import Table, column_names, join_tables
 from adanet_keras.errors import InputError
 
 _CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**20
-_TALL_BYTES = 2**26
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 _UNSUPPORTED = (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".npy", ".npz", ".h5", ".tar")
 
@@ -82,31 +81,10 @@ def _opener(path: Path) -> delimited.Opener:
     return lambda: _DECOMPRESSORS.get(path.suffix.lower(), pa.input_stream)(path)
 
 
-def _gather(blocks: Iterable[pa.Table], request: Request) -> Iterator[pa.Table]:
-    return map(pa.concat_tables, request.gather(_tall(blocks), _size))
-
-
-def _tall(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Joins the short blocks of a wide table, since each costs a fixed time for every column."""
-    kept = []
-    for block in blocks:
-        kept.append(block)
-        if sum(map(len, kept)) >= 2 * block.num_columns or sum(map(_size, kept)) > _TALL_BYTES:
-            yield pa.concat_tables(kept)
-            kept = []
-    if kept:
-        yield pa.concat_tables(kept)
-
-
-def _size(block: pa.Table) -> int:
-    return max(block.get_total_buffer_size(), 8 * block.num_rows * block.num_columns)
-
-
 def _read_delimited(path: Path, request: Request) -> Iterator[Table]:
     if layout := delimited.find_layout(_opener(path), request):
         blocks = delimited.read(_opener(path), layout, request.options.encoding)
-        for index, block in enumerate(_gather(blocks, request)):
-            table = replace(arrays.from_arrow(block), delimiter=layout.delimiter)
+        for index, table in enumerate(map(join_tables, gather(blocks, request))):
             yield drop_filler(table, request, continued=index > 0)
 
 
@@ -119,8 +97,10 @@ def _read_parquet(path: Path, request: Request) -> Iterator[Table]:
         batches = file.iter_batches(
             max(1, _CHUNK_CELLS // len(names or [0])), columns=names, use_threads=False
         )
-        for block in _gather((pa.Table.from_batches([batch]) for batch in batches), request):
-            yield arrays.from_arrow(block)
+        tables = (pa.Table.from_batches([batch]) for batch in batches)
+        blocks = (Block(t, len(t), t.num_columns, t.get_total_buffer_size()) for t in tables)
+        for parts in gather(blocks, request):
+            yield arrays.from_arrow(pa.concat_tables(parts))
 
 
 def _read_workbook(path: Path, request: Request) -> Iterator[Table]:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from adanet_keras.data.cells import Cells, spell, to_cells
+from adanet_keras.data.assembly import to_cells
+from adanet_keras.data.cells import Cells, spell
 from adanet_keras.data.schema import listing
 from adanet_keras.data.sources.request import Request
 from adanet_keras.data.table import Table

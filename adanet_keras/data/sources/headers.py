@@ -1,7 +1,8 @@
 """Finds the table in a sheet: its header below any title, and its rows above any total."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from adanet_keras.cores import on_all_cores, usable_cores
 from adanet_keras.data import numbers
 from adanet_keras.data.cells import MANY_ROWS, Cells, spell
+from adanet_keras.data.repeats import Repeats
 from adanet_keras.data.sources.request import Request
 from adanet_keras.data.table import Table, bare_name
 
@@ -45,12 +47,8 @@ def drop_filler(table: Table, request: Request, continued: bool = False) -> Tabl
         return table
     if len(table) > MANY_ROWS:  # The first column is needed now. Other cores get on with the next.
         on_all_cores(Cells.parse, table.every_column[: usable_cores()])
-    for kind in ("blank row(s)", "repeat(s) of the header"):
-        rows = np.arange(len(table))
-        for name, cells in table.columns.items():
-            if len(rows):
-                rows = rows[_equal(cells, rows, "" if kind.startswith("blank") else name)]
-        if len(rows):
+    for kind, words in (("blank row(s)", repeat("")), ("repeat(s) of the header", table.columns)):
+        if len(rows := _rows_of(table, words)):
             table = table.take(np.delete(np.arange(len(table)), rows))
             table = table.noting(f"Skipped {len(rows):,} {kind}.")
     if len(table) > 2 and _ends_in_totals(table, continued):
@@ -58,20 +56,27 @@ def drop_filler(table: Table, request: Request, continued: bool = False) -> Tabl
     return table
 
 
-def _equal(cells: Cells, rows: np.ndarray, word: str) -> np.ndarray:
-    if len(rows) < len(cells):
-        cells = cells.take(rows)
-    if cells.holds_arrays:
-        return np.zeros(len(rows), bool)
-    if cells.plain_numbers is not None:
-        if word or not cells.values.null_count:
-            return np.zeros(len(rows), bool)
-        return np.asarray(cells.values.is_null())
-    return np.array([other == word for other in cells.words], bool).take(cells.codes)
+def _rows_of(table: Table, words: Iterable[str]) -> np.ndarray:
+    """The rows that hold just these words."""
+    pairs = zip(table.columns.values(), words, strict=False)
+    rows = _rows_with(*next(pairs))
+    for cells, word in pairs:
+        if len(rows):
+            rows = rows[_rows_with(cells.take(rows), word)]
+    return rows
+
+
+def _rows_with(cells: Cells, word: str) -> np.ndarray:
+    if not isinstance(cells, Repeats) and cells.plain_numbers is not None:
+        if not word and cells.values.null_count:
+            return np.flatnonzero(cells.values.is_null())
+    elif not cells.holds_arrays and word in cells.words:
+        return np.flatnonzero(cells.spread(np.array([each == word for each in cells.words])))
+    return np.zeros(0, int)
 
 
 def _ends_in_totals(table: Table, continued: bool) -> bool:
-    last = [spell(cells.values[-1]) for cells in table.columns.values()]
+    last = [cells.last() for cells in table.columns.values()]
     if not any(map(_TOTAL.fullmatch, last)):
         return False
     for cells in table.columns.values():

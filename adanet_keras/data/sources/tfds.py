@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from adanet_keras.data.cells import Cells, to_cells
+from adanet_keras.data.assembly import to_cells
+from adanet_keras.data.cells import Cells
 from adanet_keras.data.images import DEFAULT_SIZE
 from adanet_keras.data.schema import listing
 from adanet_keras.data.sources import arrays, datasets

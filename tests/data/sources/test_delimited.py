@@ -1,5 +1,6 @@
 import csv
 import io
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
@@ -7,21 +8,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adanet_keras import cores
+from adanet_keras.data.cells import Cells
+from adanet_keras.data.options import DataOptions
 from adanet_keras.data.sources import delimited
+from adanet_keras.data.sources.request import Request
 from adanet_keras.errors import InputError
 
 LAYOUT = delimited.Layout(",", ["a", "b"], 1, False)
 
 
-def blocks(text, size, encoding="utf-8", threads=3):
+def blocks(text, size, encoding="utf-8", threads=3, piece=2**20, repeating=()):
+    layout = replace(LAYOUT, repeating=repeating)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "_BLOCK_BYTES", size)
+        patch.setattr(delimited, "_PIECE_BYTES", piece)
         patch.setattr(cores, "usable_cores", lambda: threads)
-        return list(delimited.read(lambda: io.BytesIO(text.encode(encoding)), LAYOUT, encoding))
+        return list(delimited.read(lambda: io.BytesIO(text.encode(encoding)), layout, encoding))
 
 
-def rows_of(tables):
-    return [[row["a"] or "", row["b"] or ""] for table in tables for row in table.to_pylist()]
+def rows_of(blocks):
+    columns = ([cells.values.to_pylist() for cells in b.rows.every_column] for b in blocks)
+    return [[a or "", b or ""] for each in columns for a, b in zip(*each, strict=True)]
 
 
 def written(rows, ending):
@@ -41,10 +48,14 @@ def rows(alphabet):
     st.sampled_from(["utf-8", "utf-16", "cp1252"]),
     st.integers(32, 80),
     st.sampled_from([1, 3]),
+    st.integers(16, 80),
+    st.sampled_from([(), ("a",), ("a", "b")]),
 )
-def test_every_row_comes_once_wherever_blocks_end(plain, broken, ending, encoding, size, threads):
+def test_every_row_comes_once_wherever_blocks_end(
+    plain, broken, ending, encoding, size, threads, piece, repeating
+):
     text = written(plain + broken, ending)
-    assert rows_of(blocks(text, size, encoding, threads)) == plain + broken
+    assert rows_of(blocks(text, size, encoding, threads, piece, repeating)) == plain + broken
 
 
 def test_a_quoted_line_that_looks_like_a_row_stays_in_its_cell():
@@ -52,13 +63,25 @@ def test_a_quoted_line_that_looks_like_a_row_stays_in_its_cell():
     expected = [["1", "2"]] * 20 + [["3", "4\n5,6\n7,8"]] + [['9" nail', "0"]] * 20
     for size in range(20, 100):
         assert rows_of(blocks(text, size)) == expected
+        assert rows_of(blocks(text, 1000, piece=size)) == expected
 
 
-def test_blocks_are_arrows_own_since_a_streamed_run_keeps_their_checksum():
-    text = "a,b\n" + "".join(f"{row},{'x' * (row % 7)}\n" for row in range(500))
-    options = delimited._options(LAYOUT, 333, "utf8")
-    arrows = pa.csv.open_csv(io.BytesIO(text.encode()), *options)
-    assert list(map(len, blocks(text, 333))) == list(map(len, arrows))
+@pytest.mark.parametrize("repeating", [(), ("b",)])
+def test_blocks_are_arrows_own_since_a_streamed_run_keeps_their_checksum(repeating):
+    text = "a,b\n" + "".join(f"{row},{'x' * (row % 70 // 10)}\n" for row in range(500))
+    reading, *options = delimited._options(LAYOUT, "utf8")
+    reading.block_size = 333
+    arrows = pa.csv.open_csv(io.BytesIO(text.encode()), reading, *options)
+    for ours, theirs in zip(blocks(text, 333, piece=100, repeating=repeating), arrows, strict=True):
+        assert (ours.height, ours.nbytes) == (len(theirs), theirs.get_total_buffer_size())
+        for cells, plain in zip(ours.rows.every_column, map(Cells, theirs.columns), strict=True):
+            assert (cells.text_bytes, cells.content()) == (plain.text_bytes, plain.content())
+
+
+def test_only_columns_that_repeat_are_read_as_codes():
+    text = "id,kind\n" + "".join(f"{row},{'abc'[row % 3]}\n" for row in range(50))
+    layout = delimited.find_layout(lambda: io.BytesIO(text.encode()), Request(DataOptions()))
+    assert layout.repeating == ["kind"]
 
 
 @pytest.mark.parametrize(
