@@ -19,7 +19,7 @@ from adanet_keras.data.cells import HEAD, Cells
 from adanet_keras.data.repeats import Repeats, do_repeat
 from adanet_keras.data.sources.blocks import Block
 from adanet_keras.data.sources.headers import SEARCHED_ROWS, find_header
-from adanet_keras.data.sources.lines import NotOneRowALineError, whole_lines
+from adanet_keras.data.sources.lines import NotOneRowALineError, WholeLineBreaks, whole_lines
 from adanet_keras.data.sources.request import Request
 from adanet_keras.data.table import Table, column_names
 from adanet_keras.errors import InputError
@@ -113,15 +113,19 @@ def read(opener: Opener, layout: Layout, encoding: str) -> Iterator[Block[Table]
         return
     done = 0
     with opener() as file, contextlib.suppress(NotOneRowALineError, pa.ArrowInvalid):
-        for split in _split_by_line(file, layout, encoding):
+        for split in _split_by_line(_utf8(file, encoding), layout):
             done += split.height
             yield split
         return
     # Arrow does not know line numbers, and takes a stray quote for a cell that swallows rows.
     if _check(opener, layout, encoding):
         with opener() as file:
-            for table in _split_in_turn(file, layout, encoding, done):
+            for table in _split_in_turn(_utf8(file, encoding), layout, done):
                 yield _block(table, layout)
+
+
+def _utf8(file: IO[bytes], encoding: str) -> pa.NativeFile:
+    return pa.transcoding_input_stream(pa.input_stream(file, None), encoding, "utf8")
 
 
 def _block(table: pa.Table, layout: Layout) -> Block[Table]:
@@ -132,12 +136,12 @@ def _block(table: pa.Table, layout: Layout) -> Block[Table]:
     return Block(rows, len(table), len(cells), sum(each.text_bytes + 4 for each in cells))
 
 
-def _split_by_line(file: IO[bytes], layout: Layout, encoding: str) -> Iterator[Block[Table]]:
+def _split_by_line(text: pa.NativeFile, layout: Layout) -> Iterator[Block[Table]]:
     """Splits blocks side by side, for as long as every line break ends a row."""
 
     def split(numbered: tuple[int, pa.Buffer]) -> Block[Table]:
         index, block = numbered
-        reading, parsing, converting = _options(layout, "utf8")
+        reading, parsing, converting = _options(layout)
         reading.skip_rows *= not index
         reading.block_size = _PIECE_BYTES * (1 + len(layout.names) // 32)
         parsing.newlines_in_values = False
@@ -148,15 +152,14 @@ def _split_by_line(file: IO[bytes], layout: Layout, encoding: str) -> Iterator[B
             raise NotOneRowALineError
         return split
 
-    text = pa.transcoding_input_stream(pa.input_stream(file, None), encoding, "utf8")
     blocks = in_order(split, enumerate(whole_lines(text, _BLOCK_BYTES)), _SPLIT_AT_ONCE)
     return (block for block in blocks if block.height)
 
 
-def _split_in_turn(file: IO[bytes], layout: Layout, encoding: str, done: int) -> Iterator[pa.Table]:
+def _split_in_turn(text: pa.NativeFile, layout: Layout, done: int) -> Iterator[pa.Table]:
     """Splits any well-formed file, and leaves out the rows that are `done`."""
     try:
-        for batch in pyarrow.csv.open_csv(file, *_options(layout, encoding)):
+        for batch in pyarrow.csv.open_csv(WholeLineBreaks(text), *_options(layout)):
             if done < len(batch):
                 yield pa.Table.from_batches([batch.slice(done)])
             done = max(0, done - len(batch))
@@ -167,7 +170,7 @@ def _split_in_turn(file: IO[bytes], layout: Layout, encoding: str, done: int) ->
         ) from None
 
 
-def _options(layout: Layout, encoding: str) -> tuple[Any, ...]:
+def _options(layout: Layout) -> tuple[Any, ...]:
     def skip_if_blank(row: Any) -> str:
         return "error" if row.text.replace(layout.delimiter, "").strip() else "skip"
 
@@ -177,7 +180,6 @@ def _options(layout: Layout, encoding: str) -> tuple[Any, ...]:
             block_size=_BLOCK_BYTES,
             skip_rows=layout.header_lines,
             column_names=layout.names,
-            encoding=encoding,
         ),
         pyarrow.csv.ParseOptions(
             delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank

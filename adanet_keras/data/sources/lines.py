@@ -1,5 +1,6 @@
-"""Cuts UTF-8 text into blocks that end where a line does."""
+"""Hands UTF-8 text to Arrow in blocks that leave its lines whole."""
 
+import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,23 @@ _TAIL = 2**16
 
 class NotOneRowALineError(Exception):
     """A cell holds a line break, or a line is too long to find its end."""
+
+
+class WholeLineBreaks(io.RawIOBase):
+    """Arrow drops the LF of a CRLF that two reads divide, even within quotes. This repeats it."""
+
+    def __init__(self, text: Any) -> None:
+        self._text = text
+        self._last = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        block = self._text.read(size)
+        divided = self._last + block[:1] == b"\r\n"
+        self._last = block[-1:]
+        return b"\n" + block if divided else block
 
 
 def whole_lines(file: Any, size: int) -> Iterator[pa.Buffer]:

@@ -69,7 +69,7 @@ def test_a_quoted_line_that_looks_like_a_row_stays_in_its_cell():
 @pytest.mark.parametrize("repeating", [(), ("b",)])
 def test_blocks_are_arrows_own_since_a_streamed_run_keeps_their_checksum(repeating):
     text = "a,b\n" + "".join(f"{row},{'x' * (row % 70 // 10)}\n" for row in range(500))
-    reading, *options = delimited._options(LAYOUT, "utf8")
+    reading, *options = delimited._options(LAYOUT)
     reading.block_size = 333
     arrows = pa.csv.open_csv(io.BytesIO(text.encode()), reading, *options)
     for ours, theirs in zip(blocks(text, 333, piece=100, repeating=repeating), arrows, strict=True):
@@ -91,3 +91,10 @@ def test_only_columns_that_repeat_are_read_as_codes():
 def test_a_fault_in_a_late_block_is_named(fault, message):
     with pytest.raises(InputError, match=message):
         blocks("a,b\n" + "1,2\n" * 100 + fault + "1,2\n" * 100, 64)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_windows_line_break_in_a_cell_stays_whole_where_a_block_ends(encoding):
+    expected = [["1", "2\r\n3"]] * 20
+    for size in range(32, 64):
+        assert rows_of(blocks(written(expected, "\r\n"), size, encoding)) == expected
