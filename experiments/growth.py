@@ -18,6 +18,7 @@ from dataclasses import dataclass
 
 import generated
 import keras
+import numpy as np
 import pandas as pd
 import psutil
 
@@ -93,13 +94,18 @@ def measure(size: tuple[int, int, int]) -> dict[str, tuple[float, float]]:
     return meter.laps
 
 
+def median(runs: list[dict[str, tuple[float, float]]]) -> dict[str, np.ndarray]:
+    return {stage: np.median([run[stage] for run in runs], axis=0) for stage in runs[0]}
+
+
 def main() -> None:
     cells = {}
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:
         for title, sizes in PAIRS.items():
-            small, large = pool.map(measure, sizes)
+            runs = list(pool.map(measure, 3 * sizes))
+            small, large = median(runs[::2]), median(runs[1::2])
             cells[title] = {
                 stage: f"{seconds:.2f} → {large[stage][0]:.2f} s, "
                 f"{size / 1e6:.0f} → {large[stage][1] / 1e6:.0f} MB"

@@ -129,7 +129,8 @@ def _utf8(file: IO[bytes], encoding: str) -> pa.NativeFile:
 
 
 def _block(table: pa.Table, layout: Layout) -> Block[Table]:
-    arrays = [column.combine_chunks() for column in table.columns]
+    # Combining would copy even a single chunk.
+    arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
     cells = [Repeats.of(array) if array.type == _CODED else Cells(array) for array in arrays]
     rows = Table(dict(zip(layout.names, cells, strict=True)), delimiter=layout.delimiter)
     # Arrow's strings have one more offset than rows.
