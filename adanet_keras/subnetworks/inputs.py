@@ -28,7 +28,7 @@ def dense_input(context: BuildContext) -> Any:
     if table := context.encoder.find(TableEncoding):
         if table.scales:
             blocks.append(context.input("numbers"))
-        if table.vocabularies and len(codes := Expansions(context.sample).hats(0)):
+        if table.vocabularies and len(codes := Expansions.of(context.sample).hats(0)):
             blocks.append(codes.hats(context.input("levels")))
     blocks += [keras.layers.Flatten()(array_input(context, name)) for name in arrays(context)]
     return joined(blocks)

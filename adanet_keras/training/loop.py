@@ -38,6 +38,7 @@ class Loop:
         )
         self._rows = self.rows_of(sample)
         self._rows_per_call = rows_per_call(list(map(sample.feature, self._features)))
+        self._most_held_out = max(len(fold.held_out) for fold in sample.folds)
         self._optimizer = self._make_optimizer()
         self._fresh_state = [variable.numpy() for variable in self._optimizer.variables]
         self._variables = [*model.variables, *self._optimizer.variables]
@@ -103,12 +104,13 @@ class Loop:
     def _advance(
         self, rows: Rows, batches: tf.Tensor, rates: tf.Tensor, held_out: tf.Tensor
     ) -> Advance:
-        replicas, count = self._replicas, tf.shape(batches)[0]
+        # Each candidate pays to trace and optimize every op, and a gather takes fewer than a slice.
+        replicas, count = self._replicas, tf.size(rates)
 
         def step(index: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             if self._recipe.optimizer is None:
-                self._optimizer.learning_rate = rates[index]
-            loss = replicas.split(lambda batch: self._step(rows, batch), batches[index])
+                self._optimizer.learning_rate = tf.gather(rates, index)
+            loss = replicas.split(lambda batch: self._step(rows, batch), tf.gather(batches, index))
             return index + 1, total + loss
 
         start = tf.constant(0), tf.constant(0.0)
@@ -123,7 +125,9 @@ class Loop:
 
     def _step(self, rows: Rows, batch: tf.Tensor) -> tf.Tensor:
         variables = self._model.trainable_variables
-        with tf.GradientTape() as tape:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            # Watching frozen weights too would trace gradients that nothing uses.
+            tape.watch([variable.value for variable in variables])
             logits, labels = self._scored(rows, batch, self._logits(rows, batch, training=True))
             losses = self._training_loss(logits, labels)
             if self._recipe.distillation and rows.ensemble_logits is not None:
@@ -145,6 +149,8 @@ class Loop:
 
     def _predict(self, chosen: tf.Tensor) -> tf.Tensor:
         size = self._rows_per_call
+        if self._most_held_out <= size:
+            return self._logits(self._rows, chosen, training=False)
         calls = (tf.size(chosen) + size - 1) // size
 
         def call(index: tf.Tensor, parts: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:

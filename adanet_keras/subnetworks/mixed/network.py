@@ -115,7 +115,7 @@ class JointNetwork(StockNetwork):
 
 
 def _table(context: BuildContext) -> list[Any]:
-    table, levels = Expansions(context.sample), context.input("levels")
+    table, levels = Expansions.of(context.sample), context.input("levels")
     blocks = [context.input("numbers")] if table.numbers else []
     if len(steps := table.steps(_BINS)):
         blocks.append(steps.steps(levels) * steps.gain.astype(np.float32))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import keras
 import numpy as np
@@ -88,6 +89,13 @@ class Expansions:
         pairs = zip(codes, self.sizes, strict=True)
         self._counts = [np.bincount(column, minlength=size) for column, size in pairs]
 
+    @classmethod
+    def of(cls, sample: Sample) -> "Expansions":
+        """Counts a sample's levels once, for all of its candidates and folds."""
+        if sample not in _COUNTED:
+            _COUNTED[sample] = cls(sample)
+        return _COUNTED[sample]
+
     def steps(self, total: int) -> Ramps:
         """About `total` piecewise-linear bins, each holding a like share of a number's rows."""
         blocks = []
@@ -168,3 +176,6 @@ class Expansions:
             if np.minimum(needed, each).sum() <= total:
                 return {column: min(count, each) for column, count in gaps.items()}
         return {}
+
+
+_COUNTED: WeakKeyDictionary[Sample, Expansions] = WeakKeyDictionary()

@@ -103,7 +103,7 @@ class _Planner:
 
     def __init__(self, state: SearchState) -> None:
         self._state, sample = state, state.sample
-        self._table = Expansions(sample)
+        self._table = Expansions.of(sample)
         self._rows = sample.folds[0].size
         self._steps_per_epoch = max(1, self._rows / TableNetwork.batch_size)
         self._reports = {r.name: r for r in state.reports if "family" in r.settings}

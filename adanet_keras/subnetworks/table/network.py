@@ -136,7 +136,7 @@ class TableNetwork(Builder):
 
     def _encodings(self, context: BuildContext, kit: Kit) -> list[tuple[Any, Any]]:
         """Returns each block of the first layer's input, with its gain if it has a scale."""
-        table, levels = Expansions(context.sample), context.input("levels")
+        table, levels = Expansions.of(context.sample), context.input("levels")
         fixed, gains, learned = [], [], []
         if table.numbers:
             numbers = context.input("numbers")
