@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -178,6 +178,14 @@ class Builder(ABC):
         When time runs short, it is divided in proportion.
         """
         return 1.0
+
+    def graph_key(self) -> Hashable | None:
+        """Lets builders with equal keys train on one trace, even in different iterations.
+
+        Their models must read only the encoder's features and differ only in their weights. Their
+        recipes may differ in length, rate and the size of a weight decay above 0.
+        """
+        return None
 
     def settings(self) -> dict[str, Any]:
         """Describes this builder in JSON, for its report. By default, a dataclass's fields."""

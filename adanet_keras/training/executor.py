@@ -35,10 +35,14 @@ class Threads(Executor):
 
     def __init__(self, workers: int | None = None, eager: bool = False) -> None:
         self.workers, self._eager = workers or (1 if eager else usable_cores()), eager
+        self._trainer: Trainer | None = None
 
     @contextmanager
     def session(self, sample: Sample) -> Iterator[Submit]:
         trainer = Trainer(sample, self._eager)
+        if self._trainer:
+            trainer.inherit(self._trainer)
+        self._trainer = trainer
         with _quick_turns(), ThreadPoolExecutor(self.workers) as pool:
             try:
                 yield lambda job: pool.submit(trainer.train, job)

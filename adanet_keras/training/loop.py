@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from adanet_keras.adamax import Adamax
-from adanet_keras.subnetworks.builder import Builder
+from adanet_keras.subnetworks.builder import Builder, Recipe
+from adanet_keras.subnetworks.dropout import ReadyDropout
 from adanet_keras.subnetworks.sample import Sample, rows_per_call
 from adanet_keras.training.feed import Rows
 from adanet_keras.training.replicas import Replicas
@@ -43,13 +44,23 @@ class Loop:
         self._fresh_state = [variable.numpy() for variable in self._optimizer.variables]
         self._variables = [*model.variables, *self._optimizer.variables]
         self._graph: Any = self._advance
+        self._decay = tf.constant(0.0)
+        # What the graph gets in place of tensors that it captured, by their ids.
+        self._handles: dict[int, tf.Tensor] = {}
+        self._masks: dict[int, tf.Tensor] = {}
 
     def rows_of(self, sample: Sample) -> Rows:
         return Rows.of(sample, self._features, self._reads_ensemble)
 
-    def load(self, model: keras.Model) -> None:
-        """Starts again from another fold's fresh model."""
+    def load(self, model: keras.Model, recipe: Recipe) -> None:
+        """Starts again from a fresh model: another fold's, or that of a builder with this key."""
         assign(self._variables, [*model.variables, *self._fresh_state])
+        self._decay = tf.constant(recipe.weight_decay, tf.float32)
+        self._masks = {
+            id(traced.strip): given.draw(len(traced.strip))
+            for traced, given in zip(self._model.layers, model.layers, strict=False)
+            if isinstance(traced, ReadyDropout) and traced.rate != given.rate
+        }
 
     def trace(self, batch_size: int) -> None:
         if not self._eager:
@@ -59,6 +70,7 @@ class Loop:
                 tf.TensorSpec([None, batch_size], tf.int32),
                 tf.TensorSpec([None], tf.float32),
                 tf.TensorSpec([None], tf.int32),
+                tf.TensorSpec([], tf.float32),
             )
 
     def twin(self) -> Self | None:
@@ -68,15 +80,13 @@ class Loop:
         """
         if self._eager:
             return None
-        graph, twin = self._graph, copy.copy(self)
+        twin = copy.copy(self)
         twin._variables = [tf.Variable(tf.zeros(v.shape, v.dtype)) for v in self._variables]
-        pairs = zip(self._variables, twin._variables, strict=True)
-        own = {id(mine.handle): its.handle for mine, its in pairs}
-        if any(each.dtype == tf.resource and id(each) not in own for each in graph.captured_inputs):
-            return None
-        captures = [own.get(id(each), each) for each in graph.captured_inputs]
-        twin._graph = lambda *given: graph.inference_fn.call_with_captures(given, {}, captures)
-        return twin
+        traced = [*self._model.variables, *self._optimizer.variables]
+        pairs = zip(traced, twin._variables, strict=True)
+        twin._handles = {id(mine.handle): its.handle for mine, its in pairs}
+        state = {id(each) for each in self._graph.captured_inputs if each.dtype == tf.resource}
+        return twin if state <= twin._handles.keys() else None
 
     def warm_up(self, batch_size: int) -> None:
         """Runs the graph once, which optimizes it, so that the first real call takes no longer."""
@@ -88,22 +98,32 @@ class Loop:
         """Takes a step on each of the `batches` of `rows`, then scores the sample's `held_out`."""
         arguments = zip((batches, rates, held_out), ("int32", "float32", "int32"), strict=True)
         tensors = [tf.constant(np.asarray(values, dtype)) for values, dtype in arguments]
-        return self._graph(rows, *tensors)
+        given = rows, *tensors, self._decay
+        if not (swaps := self._handles | self._masks):
+            return self._graph(*given)
+        captures = [swaps.get(id(each), each) for each in self._graph.captured_inputs]
+        return self._graph.inference_fn.call_with_captures(given, {}, captures)
 
     def _make_optimizer(self) -> keras.optimizers.Optimizer:
         recipe, variables = self._recipe, self._model.trainable_variables
         if recipe.optimizer is not None:
             optimizer = recipe.optimizer()
         else:
-            decay = recipe.weight_decay or None
-            optimizer = Adamax(beta_2=recipe.beta_2, weight_decay=decay, lazy=recipe.lazy)
+            optimizer = Adamax(beta_2=recipe.beta_2, lazy=recipe.lazy)
             optimizer.exclude_from_weight_decay([v for v in variables if v.ndim < 2])
         optimizer.build(variables)
         return optimizer
 
     def _advance(
-        self, rows: Rows, batches: tf.Tensor, rates: tf.Tensor, held_out: tf.Tensor
+        self,
+        rows: Rows,
+        batches: tf.Tensor,
+        rates: tf.Tensor,
+        held_out: tf.Tensor,
+        decay: tf.Tensor,
     ) -> Advance:
+        if self._recipe.optimizer is None and self._recipe.weight_decay:
+            self._optimizer.weight_decay = decay
         # Each candidate pays to trace and optimize every op, and a gather takes fewer than a slice.
         replicas, count = self._replicas, tf.size(rates)
 

@@ -6,7 +6,7 @@ import random
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 import keras
@@ -77,8 +77,16 @@ class Trainer:
         self.sample, self._eager, self._replicas = sample, eager, replicas or Replicas()
         self.cancelled = threading.Event()
         self._now = self._replicas.now
-        self._idle_loops: dict[str, list[Loop]] = defaultdict(list)
-        self._traced: dict[str, Loop] = {}
+        self._idle_loops: dict[Hashable, list[Loop]] = defaultdict(list)
+        self._traced: dict[Hashable, Loop] = {}
+        self._keys: dict[str, Hashable] = {}
+
+    def inherit(self, earlier: "Trainer") -> None:
+        """Takes over the members' loops, since the next candidates are often much like them."""
+        for name, key in earlier._keys.items():
+            if name in self.sample.members:
+                self._keys[name], self._idle_loops[key] = key, earlier._idle_loops[key][:1]
+        self._traced = {k: loop for k, loop in earlier._traced.items() if k in self._idle_loops}
 
     def train(self, job: Job) -> Fit:
         started = self._now()
@@ -89,8 +97,9 @@ class Trainer:
 
         batch_size = min(recipe.batch_size, *(each.size for each in self.sample.folds))
         batch_size += -batch_size % self._replicas.count
-        loop = self._loop(job, batch_size)
-        loop.load(model)
+        key = self._key(job)
+        loop = self._loop(job, key, batch_size)
+        loop.load(model, recipe)
         stepping = self._now()
         shuffling = np.random.default_rng([job.seed, 1])
         feed = make_feed(self.sample, job.fold, loop.rows_of, batch_size, recipe.bagging, shuffling)
@@ -98,18 +107,28 @@ class Trainer:
         deadline = max(started + job.seconds, stepping + job.seconds * 2 / 3)
         curve, best, state = self._descend(job, loop, feed, Schedule(recipe, fold.size, deadline))
         ended = self._now()
-        self._idle_loops[job.candidate].append(loop)
+        self._idle_loops[key].append(loop)
         assign(model.variables, state.variables)
         logits = state.held_out_logits.numpy()
         return Fit(model, logits, curve, best, self._now() - started, ended - stepping)
 
-    def _loop(self, job: Job, batch_size: int) -> Loop:
+    def _key(self, job: Job) -> Hashable:
+        """Returns what the jobs that can take turns on one loop have in common."""
+        key = job.builder.graph_key()
+        if key is None or self._eager or self._replicas.count > 1:
+            return job.candidate
+        self._keys[job.candidate] = key
+        return key
+
+    def _loop(self, job: Job, key: Hashable, batch_size: int) -> Loop:
         """A loop trains its own copy of the model, so that its graph can serve later folds."""
         with contextlib.suppress(IndexError):
-            return self._idle_loops[job.candidate].pop()
+            return self._idle_loops[key].pop()
         with _BUILDING:
-            busy = self._traced.get(job.candidate)
+            busy = self._traced.get(key)
             loop = (busy and busy.twin()) or self._trace(job, batch_size)
+            if job.builder.shares_graph:
+                self._traced[key] = loop
         loop.warm_up(batch_size)
         return loop
 
@@ -117,8 +136,6 @@ class Trainer:
         with self._replicas.scope():
             loop = Loop(job.builder, self.build(job), self.sample, self._replicas, self._eager)
         loop.trace(batch_size)
-        if job.builder.shares_graph:
-            self._traced[job.candidate] = loop
         return loop
 
     def _descend(

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from adanet_keras import Recipe
 from adanet_keras.cores import on_threads
+from adanet_keras.subnetworks.member import Member
+from adanet_keras.subnetworks.table.network import TableNetwork
 from adanet_keras.training.executor import Threads
 from adanet_keras.training.feed import Feed
 from adanet_keras.training.loop import Loop
@@ -86,6 +88,33 @@ def test_folds_side_by_side_give_what_they_give_alone(shares, traces, sample, mo
     fits = on_threads(trainer.train, jobs, 4)
     np.testing.assert_array_equal([fit.held_out_logits for fit in fits], alone)
     assert len(traced) == traces
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_members_graph_trains_its_variations_as_their_own_would(workers, sample, monkeypatch):
+    # Both of its dropout layers have one rate and one size, until a variation parts them.
+    parent = TableNetwork(width=16, epochs=5, dropout=0.2, masking=0.2)
+    inputs = Trainer(sample).build(Job("", parent, 0, 0)).get_layer("input_0").input.shape[1]
+    parent = replace(parent, width=inputs)
+    changes = [{"dropout": 0.4}, {"masking": 0.1, "epochs": 9}, {"weight_decay": 5.0}, {}]
+    jobs = [Job(f"v{i}", replace(parent, **each), 1, 7) for i, each in enumerate(changes)]
+    alone = [Trainer(sample).train(job).held_out_logits for job in jobs]
+    assert len({each.tobytes() for each in alone}) == len(jobs)
+
+    executor, traced, trace = Threads(workers), [], Loop.trace
+    with executor.session(sample) as submit:
+        fit = submit(Job("parent", parent, 0, 0)).result()
+    later = sample.with_ensemble([Member("parent", fit.model, 1, fit.held_out_logits)], np.zeros(1))
+    monkeypatch.setattr(Loop, "trace", lambda *given: traced.append(trace(*given)))
+    with executor.session(later) as submit:
+        fits = [future.result() for future in list(map(submit, jobs))]
+        np.testing.assert_array_equal([fit.held_out_logits for fit in fits], alone)
+        assert not traced
+        submit(Job("undecayed", replace(parent, weight_decay=0), 0, 0)).result()
+        assert len(traced) == 1
+    with executor.session(sample) as submit:
+        submit(jobs[0]).result()
+        assert len(traced) == 2, "the graph of a member that has left is let go"
 
 
 def test_a_graph_with_state_outside_its_model_is_not_shared(sample):

@@ -1,7 +1,7 @@
 """The table network: a choice of input encodings, then dense layers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -89,6 +89,16 @@ class TableNetwork(Builder):
 
     def cost(self) -> float:
         return self.epochs * self.operations
+
+    def graph_key(self) -> Hashable:
+        return replace(
+            self,
+            origin="",
+            epochs=0,
+            weight_decay=self.weight_decay > 0,
+            dropout=self.dropout > 0,
+            masking=self.masking > 0,
+        )
 
     def loss(self, sample: Sample) -> Loss:
         link = self._link(sample)
