@@ -25,7 +25,7 @@ class ReadyDropout(keras.layers.Layer):
         super().__init__(**kwargs)
         self.rate, self.strip = rate, None
         first = keras.initializers.Constant(start % _STARTS)
-        self.start = self.add_weight(shape=(), initializer=first, dtype="int64", trainable=False)
+        self.start = self.add_weight((), first, "int64", trainable=False, name="start")
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         if not training:

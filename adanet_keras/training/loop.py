@@ -109,7 +109,7 @@ class Loop:
         if recipe.optimizer is not None:
             optimizer = recipe.optimizer()
         else:
-            optimizer = Adamax(beta_2=recipe.beta_2, lazy=recipe.lazy)
+            optimizer = Adamax(beta_2=recipe.beta_2, lazy=recipe.lazy, name="adamax")
             optimizer.exclude_from_weight_decay([v for v in variables if v.ndim < 2])
         optimizer.build(variables)
         return optimizer

@@ -51,22 +51,22 @@ class Ramps:
     def __len__(self) -> int:
         return len(self.column)
 
-    def apply(self, levels: Any, activation: str | None = None) -> Any:
+    def apply(self, levels: Any, activation: str | None = None, name: str | None = None) -> Any:
         """A product with a mostly zero matrix is much faster than a gather along columns."""
         kernel = np.zeros((levels.shape[1], len(self)), np.float32)
         kernel[self.column, np.arange(len(self))] = self.slope
-        layer = keras.layers.Dense(len(self), activation, True, "zeros", trainable=False)
+        layer = keras.layers.Dense(len(self), activation, True, "zeros", trainable=False, name=name)
         layer.build(levels.shape)
         layer.set_weights([kernel, self.offset])
         return layer(levels)
 
-    def steps(self, levels: Any) -> Any:
+    def steps(self, levels: Any, name: str | None = None) -> Any:
         """Each unit rises from 0 to 6 across its bin."""
-        return self.apply(levels, "relu6") - self.mean.astype(np.float32)
+        return self.apply(levels, "relu6", name) - self.mean.astype(np.float32)
 
-    def hats(self, levels: Any) -> Any:
+    def hats(self, levels: Any, name: str | None = None) -> Any:
         """Each unit is 1 at its centre and falls to 0 at its neighbours'."""
-        return ops.relu(1 - ops.abs(self.apply(levels)))
+        return ops.relu(1 - ops.abs(self.apply(levels, name=name)))
 
 
 class Expansions:
@@ -156,7 +156,7 @@ class Expansions:
     def codes(self, levels: Any, columns: list[int]) -> tuple[Any, int]:
         """Returns these columns' rows in one embedding table, and the table's size."""
         sizes = self.sizes[columns]
-        chosen = Ramps.join([(np.array(columns), 1, ROUNDING, 0, 1)]).apply(levels)
+        chosen = Ramps.join([(np.array(columns), 1, ROUNDING, 0, 1)]).apply(levels, name="codes")
         starts = (np.cumsum(sizes) - sizes).astype(np.int32)
         return ops.cast(chosen, "int32") + starts, int(sizes.sum())
 

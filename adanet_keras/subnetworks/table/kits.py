@@ -1,5 +1,6 @@
 """Two ways to make one network's layers: fresh for a fold, or all trained folds side by side."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -63,10 +64,14 @@ class Linear(keras.layers.Layer):
 
 
 class FoldKit:
-    """Layers for training one fold."""
+    """Layers for training one fold.
+
+    Their names recur in each fold: TensorFlow takes five times as long over a variable's new name.
+    """
 
     def __init__(self, random: np.random.Generator, sparsity: float) -> None:
         self._random, self._sparsity = random, sparsity
+        self._dropouts = itertools.count()
 
     def dense(
         self, name: str, x: Any, kernel: np.ndarray, bias: Any = None, gain: Any = None
@@ -80,7 +85,10 @@ class FoldKit:
         return ops.reshape(vectors, (-1, codes.shape[1] * units))
 
     def drop(self, x: Any, rate: float) -> Any:
-        return ReadyDropout(rate, int(self._random.integers(2**30)))(x) if rate else x
+        if not rate:
+            return x
+        start = int(self._random.integers(2**30))
+        return ReadyDropout(rate, start, name=f"dropout_{next(self._dropouts)}")(x)
 
     def outputs(self, logits: Any, hidden: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
         return logits, hidden

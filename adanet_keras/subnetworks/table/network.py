@@ -158,11 +158,12 @@ class TableNetwork(Builder):
             fixed, gains = [numbers], [np.ones(table.numbers)]
             if self.waves:
                 learned.append(self._waves(numbers, self._wave_count(table), context, kit))
-        steps, hats = table.steps(self.bins), table.hats(self.hats)
-        for ramps, expand in ((steps, steps.steps), (hats, hats.hats)):
-            if len(ramps):
-                fixed.append(expand(levels))
-                gains.append(ramps.gain)
+        if len(steps := table.steps(self.bins)):
+            fixed.append(steps.steps(levels, "steps"))
+            gains.append(steps.gain)
+        if len(hats := table.hats(self.hats)):
+            fixed.append(hats.hats(levels, "hats"))
+            gains.append(hats.gain)
         if columns := table.embedded(self.repeats):
             codes, rows = table.codes(levels, columns)
             learned.append(kit.embed("embedding", codes, rows, _EMBEDDING_UNITS))
