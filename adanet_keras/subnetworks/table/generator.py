@@ -89,9 +89,10 @@ def allowances(state: SearchState) -> list[float]:
     left = state.seconds_left * min(state.workers, count * len(state.sample.folds))
     if not done:
         return [min(_OPENING_WORK, pace.rate * left / 5 / count)] * count
-    # A longer budget buys both more candidates and longer ones.
+    # A longer budget buys both more candidates and longer ones. Where each costs more to set up,
+    # as on a slow core, there are fewer.
     total = left + state.workers * sum(iteration.seconds for iteration in state.history)
-    seconds = max(0.7 * math.sqrt(total), total / 25, 3 * pace.overhead)
+    seconds = max(math.sqrt(max(0.49, pace.overhead) * total), total / 25, 3 * pace.overhead)
     while count > 1 and left < 0.6 * seconds * count:
         count -= 1
     seconds = left / count / max(1, round(left / count / seconds))
