@@ -3,10 +3,12 @@
     taskset -c 0 python experiments/growth.py
 
 Every search trains the same small network for two epochs an iteration, in a process of its own.
-Memory is the most that a stage adds to the process's size before it. As in the binary, what has
-been imported is frozen, so that Python's garbage collector does not search it each time.
+Memory is the most that a stage adds to the process's size, once what earlier stages freed has gone
+back to the system, which needs glibc. As in the binary, what has been imported is frozen, so that
+Python's garbage collector does not search it each time.
 """
 
+import ctypes
 import gc
 import multiprocessing
 import tempfile
@@ -21,6 +23,7 @@ import keras
 import numpy as np
 import pandas as pd
 import psutil
+import pyarrow as pa
 
 import adanet_keras as adanet
 
@@ -61,6 +64,9 @@ class Meter(adanet.Listener):
         self._restart()
 
     def _restart(self) -> None:
+        gc.collect()
+        pa.default_memory_pool().release_unused()
+        ctypes.CDLL(None).malloc_trim(0)
         self._start = time.monotonic()
         self._size = self._peak = psutil.Process().memory_info().rss
 

@@ -1,7 +1,5 @@
 """An ensemble as one traced function, and its predictions as people want them."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 import tensorflow as tf
@@ -34,12 +32,21 @@ class Predictor:
         function = tf.function(self._call, input_signature=signature, autograph=False)
         self._graph = function.get_concrete_function()
 
+    def run(self, examples: Examples) -> list[np.ndarray]:
+        """Returns the logits, followed by the `outputs`."""
+        features, parts = examples.features, []
+        for start in range(0, len(examples), _ROWS_PER_CALL):
+            rows = slice(start, start + _ROWS_PER_CALL)
+            packed = (np.array([features[name][rows] for name in p]) for p in self._packs)
+            parts.append([each.numpy() for each in self._graph(*map(tf.constant, packed))])
+        return [np.concatenate(each) for each in zip(*parts, strict=True)]
+
     def logits(self, examples: Examples) -> np.ndarray:
-        return self._run(examples.features)[0]
+        return self.run(examples)[0]
 
     def outputs(self, examples: Examples) -> list[np.ndarray]:
         """Returns each label's class probabilities or values, [rows, classes or 1]."""
-        return self._run(examples.features)[1:]
+        return self.run(examples)[1:]
 
     def labels(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
         """Returns each label's predictions, in its own type and spelling."""
@@ -67,11 +74,3 @@ class Predictor:
         for pack, tensor in zip(self._packs, tensors, strict=True):
             columns.update(zip(pack, tf.unstack(tensor), strict=True))
         return self._model(columns, training=False)
-
-    def _run(self, features: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        parts = []
-        for start in range(0, len(features[self._packs[0][0]]), _ROWS_PER_CALL):
-            rows = slice(start, start + _ROWS_PER_CALL)
-            packed = (np.array([features[name][rows] for name in p]) for p in self._packs)
-            parts.append([each.numpy() for each in self._graph(*map(tf.constant, packed))])
-        return [np.concatenate(each) for each in zip(*parts, strict=True)]

@@ -39,9 +39,10 @@ class Assessment:
 
 def assess(predictor: "Predictor", scorer: "Scorer", examples: Examples) -> Assessment:
     assert examples.labels is not None
-    scores = scorer(predictor.logits(examples), examples.labels, examples.weights)
+    logits, *outputs = predictor.run(examples)
+    scores = scorer(logits, examples.labels, examples.weights)
     importance = _importance(predictor, scorer, examples) if len(examples.features) > 1 else {}
-    return Assessment(examples, predictor.outputs(examples), scores, importance)
+    return Assessment(examples, outputs, scores, importance)
 
 
 def _importance(
