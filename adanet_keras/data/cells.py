@@ -83,7 +83,7 @@ class Cells:
     def content(self) -> bytes:
         """The values, for a checksum."""
         if self.is_text:
-            return b"".join(_texts(self.values))
+            return b"".join(text_pieces(self.values))
         if self.values.dtype != object:
             return self.values.tobytes()
         return b"\0".join(v if isinstance(v, bytes) else repr(v).encode() for v in self.values)
@@ -232,13 +232,13 @@ def dictionary(strings: Any) -> tuple[pa.Array, np.ndarray]:
 
 
 def _are_unmarked(numbers: Any) -> bool:
-    if any(b"." in text.tobytes() for text in _texts(numbers)):
+    if any(b"." in text.tobytes() for text in text_pieces(numbers)):
         return False
     zeros = numbers.filter(pc.starts_with(numbers, "0"))
     return bool(pc.all(pc.equal(zeros, "0"), min_count=0).as_py())
 
 
-def _texts(strings: Any) -> list[memoryview]:
+def text_pieces(strings: Any) -> list[memoryview]:
     """Each chunk's cells, end to end. A slice also shows the cells around it."""
     chunks = getattr(strings, "chunks", [strings])
     return [memoryview(chunk.buffers()[2] or b"") for chunk in chunks]

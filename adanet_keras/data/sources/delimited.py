@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from adanet_keras.cores import in_order
 from adanet_keras.data import limits
-from adanet_keras.data.cells import HEAD, Cells
+from adanet_keras.data.cells import HEAD, Cells, text_pieces
 from adanet_keras.data.repeats import Repeats, do_repeat
 from adanet_keras.data.sources.blocks import Block
 from adanet_keras.data.sources.headers import SEARCHED_ROWS, find_header
@@ -129,12 +129,19 @@ def _utf8(file: IO[bytes], encoding: str) -> pa.NativeFile:
 
 
 def _block(table: pa.Table, layout: Layout) -> Block[Table]:
-    # Combining would copy even a single chunk.
-    arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-    cells = [Repeats.of(array) if array.type == _CODED else Cells(array) for array in arrays]
+    cells = list(map(_cells, table.columns))
     rows = Table(dict(zip(layout.names, cells, strict=True)), delimiter=layout.delimiter)
     # Arrow's strings have one more offset than rows.
     return Block(rows, len(table), len(cells), sum(each.text_bytes + 4 for each in cells))
+
+
+def _cells(column: pa.ChunkedArray) -> Cells:
+    if column.num_chunks == 1:
+        column = column.chunk(0)
+    elif column.type == _CODED or column.null_count:
+        # Others are spared this copy. Pieces would count the bits that mark nulls differently.
+        column = column.combine_chunks()
+    return Repeats.of(column) if column.type == _CODED else Cells(column)
 
 
 def _split_by_line(text: pa.NativeFile, layout: Layout) -> Iterator[Block[Table]]:
@@ -196,8 +203,8 @@ def _options(layout: Layout) -> tuple[Any, ...]:
 
 def _has_line_break(cells: Cells) -> bool:
     strings = cells.strings if isinstance(cells, Repeats) else cells.values
-    text = np.frombuffer(strings.buffers()[2] or b"", np.uint8)
-    return bool(text.min(initial=255) <= ord("\r") and np.isin(text, list(b"\r\n")).any())
+    texts = (np.frombuffer(piece, np.uint8) for piece in text_pieces(strings))
+    return any(t.min(initial=255) <= ord("\r") and np.isin(t, list(b"\r\n")).any() for t in texts)
 
 
 def _check(opener: Opener, layout: Layout, encoding: str) -> bool:
