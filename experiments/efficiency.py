@@ -1,7 +1,8 @@
 """Where a search's time goes, and how long the small jobs take.
 
-taskset -c 0 python experiments/efficiency.py [all TABLE.csv LABEL]
-python experiments/efficiency.py reading [TABLE.csv LABEL]
+    python experiments/efficiency.py [TABLE.csv LABEL]
+
+Under `taskset -c 0` it also measures the share of a search that goes to steps.
 """
 
 import multiprocessing
@@ -84,21 +85,19 @@ def reading(title: str, rows: pd.DataFrame) -> None:
 
 def main() -> None:
     tf.config.threading.set_intra_op_parallelism_threads(1)  # As the binary does.
-    given = pd.read_csv(sys.argv[2]).rename(columns={sys.argv[3]: "y"}) if sys.argv[2:] else None
+    given = pd.read_csv(sys.argv[1]).rename(columns={sys.argv[2]: "y"}) if sys.argv[1:] else None
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         reading("mostly numbers", generated.table(10**6, numbers=4))
         reading("mostly categories", generated.table(10**6, numbers=1))
         if given is not None:
             reading("resampled", given.sample(10**6, replace=True, random_state=0))
-        if sys.argv[1:2] == ["reading"]:
-            return
-        assert len(os.sched_getaffinity(0)) == 1, "Step seconds are CPU seconds only on one core."
         for classes in (2, 10):
             small_search(classes)
         command("--help")
         command("summary", "--model_dir=small_2")
-        for rows, classes in ((3000, 2), (30_000, 10), (300_000, 2)):
-            share_of_steps(rows, classes)
+        if len(os.sched_getaffinity(0)) == 1:  # Only then are a step's seconds CPU seconds.
+            for rows, classes in ((3000, 2), (30_000, 10), (300_000, 2)):
+                share_of_steps(rows, classes)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ class ReadyDropout(keras.layers.Layer):
 
     def __init__(self, rate: float, start: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.rate, self.strip = rate, None
+        self.rate = rate
+        self.strip: Any = None
         first = keras.initializers.Constant(start % _STARTS)
         self.start = self.add_weight((), first, "int64", trainable=False, name="start")
 

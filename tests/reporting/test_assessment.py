@@ -19,7 +19,7 @@ def test_the_few_columns_that_matter_are_found_among_many_in_few_predictions():
         return (4 * x["1234"] + 2 * x["7"] + x["800"])[:, None].astype(np.float32)
 
     labels = logits(Examples(features)) + random.normal(size=(300, 1)).astype(np.float32)
-    predictor = SimpleNamespace(logits=logits, outputs=logits)
+    predictor = SimpleNamespace(logits=logits, run=lambda examples: 2 * [logits(examples)])
     scorer = Scorer(Regression(), [Target("y", "regression")])
     importance = assess(predictor, scorer, Examples(features, labels)).importance
     assert list(importance)[:3] == ["1234", "7", "800"] and len(calls) < 500
