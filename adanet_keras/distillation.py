@@ -73,6 +73,7 @@ class Student(Builder):
         return replace(
             usual,
             epochs=_LONGER * usual.epochs,
+            seconds=None,
             steps=usual.steps and _LONGER * usual.steps,
             weight_decay=_LESS_DECAY * usual.weight_decay,
             distillation=_TEACHER_SHARE,

@@ -35,6 +35,7 @@ class Recipe:
         residual: Train on the loss of the fixed ensemble's logits plus the candidate's.
         distillation: The share of the loss that follows the ensemble's predictions, not the labels.
         screen: Give up after one fold if the candidate does not help the ensemble there.
+        seconds: The longest that a fold's steps may take. If need be there are fewer of them.
     """
 
     epochs: float = 20
@@ -52,9 +53,17 @@ class Recipe:
     residual: bool = False
     distillation: float = 0.0
     screen: bool = False
+    seconds: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("batch_size", "learning_rate", "checkpoints", "patience", "bagging"):
+        for name in (
+            "batch_size",
+            "learning_rate",
+            "checkpoints",
+            "patience",
+            "bagging",
+            "seconds",
+        ):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"`{name}` must be above 0. Received: {value}")
         for name in ("epochs", "steps", "weight_decay"):

@@ -105,6 +105,7 @@ class Trainer:
         feed = make_feed(self.sample, job.fold, loop.rows_of, batch_size, recipe.bagging, shuffling)
         # Tracing comes out of the job's time, but never takes more than a third of it.
         deadline = max(started + job.seconds, stepping + job.seconds * 2 / 3)
+        deadline = min(deadline, stepping + (recipe.seconds or math.inf))
         curve, best, state = self._descend(job, loop, feed, Schedule(recipe, fold.size, deadline))
         ended = self._now()
         self._idle_loops[key].append(loop)

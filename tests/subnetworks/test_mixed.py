@@ -47,6 +47,18 @@ def short_image_training(monkeypatch):
     monkeypatch.setattr(generator, "_GROWTH", 3)
 
 
+@pytest.mark.parametrize(("limit", "workers"), [(100, 1), (100, 2), (None, 2)])
+def test_the_image_opening_keeps_to_a_share_of_any_time_limit(limit, workers, sample_of):
+    random = np.random.default_rng(0)
+    flags = random.random(200) < 0.5
+    state = adanet.SearchState(sample_of(images(flags, random), flags), (), limit, workers, random)
+    seconds = [trial.recipe.seconds for trial in generator.ImageGenerator().generate(state)]
+    if limit:
+        assert len(seconds) == 4 and 0.1 * limit < sum(seconds) / workers < 0.2 * limit
+    else:
+        assert seconds == [None] * 4
+
+
 def test_mirroring_is_dropped_where_it_hurts_and_the_network_grows(tmp_path):
     random = np.random.default_rng(0)
     flags = random.random(200) < 0.5

@@ -58,6 +58,11 @@ def test_a_passed_deadline_ends_the_steps_on_a_checkpoint():
     assert len(batches) < 10 and checkpoints[-1]
 
 
+def test_a_recipes_seconds_cut_its_steps(sample):
+    fit = Trainer(sample).train(Job("a", Tiny(recipe=Recipe(steps=10**6, seconds=1e-9)), 0, 0))
+    assert fit.steps < 10 and fit.best
+
+
 def test_the_best_checkpoint_is_restored(sample):
     overfitting = Tiny(width=256, recipe=Recipe(steps=1500, learning_rate=0.05))
     fit, rows = Trainer(sample).train(Job("a", overfitting, 0, 0)), sample.folds[0].held_out

@@ -28,7 +28,8 @@ _TRIALS = [
 ]
 # Operations a candidate: in the opening at most, and in any iteration without a time limit.
 _OPENING_WORK, _MOST_WORK = 6e11, 2e13
-_OPENING_SHARE = 0.12
+# The opening's share of the time: as planned, and at most, since no speed has been measured yet.
+_OPENING_SHARE, _MOST_OPENING_SHARE = 0.12, 0.18
 _FEWEST_TRIAL_STEPS = 100
 _GROWTH = 6
 # One long training beats two shorter ones, so an iteration this near the end takes all the rest.
@@ -86,7 +87,9 @@ def _opening(state: SearchState, pace: Pace) -> list[ImageNetwork]:
     if work < _FEWEST_TRIAL_STEPS * len(sample.folds) * _SIZES[0].count_operations(sample):
         trials = [replace(trial, epochs=epochs) for trial in _TRIALS[: state.workers]]
         return [trial.sized(sample, 2 * total / len(trials)) for trial in trials]
-    trials = [replace(trial, epochs=epochs).sized(sample, work) for trial in _TRIALS]
+    turns = math.ceil(len(_TRIALS) * len(sample.folds) / state.workers)
+    most = None if state.seconds_left is None else _MOST_OPENING_SHARE * seconds / turns
+    trials = [replace(trial, epochs=epochs, seconds=most).sized(sample, work) for trial in _TRIALS]
     return [replace(trial, share=max(1e-4, round(trial.epochs / epochs, 4))) for trial in trials]
 
 

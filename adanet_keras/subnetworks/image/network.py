@@ -37,6 +37,7 @@ class ImageNetwork(StockNetwork):
         blocks: Residual blocks of two, which are dealt to the stages after the first in turn.
         shift, mirror: The augmentation: how far images move, as a share, and whether they flip.
         share: Trains on a bootstrap sample of this share of the rows, if below 1.
+        seconds: As in `Recipe`.
     """
 
     space: str = "image"
@@ -47,6 +48,7 @@ class ImageNetwork(StockNetwork):
     shift: float = 0.0
     mirror: bool = False
     share: float = 1.0
+    seconds: float | None = None
     batch_size: int = 64
     learning_rate: float = 0.008
     weight_decay: float = 0.07
@@ -61,7 +63,7 @@ class ImageNetwork(StockNetwork):
     def recipe(self) -> Recipe:
         bagging = self.share if self.share < 1 else None
         checkpoints = int(np.clip(self.epochs / 5, 1, 6))
-        recipe = replace(super().recipe, checkpoints=checkpoints)
+        recipe = replace(super().recipe, checkpoints=checkpoints, seconds=self.seconds)
         # `epochs` counts passes over all the rows, and the recipe's those over the sample.
         return replace(recipe, bagging=bagging, epochs=self.epochs / self.share)
 
