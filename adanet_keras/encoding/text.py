@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from adanet_keras.data.schema import Column
 from adanet_keras.encoding.base import Encoding
-from adanet_keras.encoding.text_terms import Terms, split_terms
+from adanet_keras.encoding.text_terms import Bags, Split, by_row
 
 # The most words, pairs and pieces in one column's vocabulary.
 _MOST_TERMS = (20_000, 20_000, 40_000)
@@ -55,14 +55,15 @@ class Vocabulary:
         total = int(lengths.clip(0, characters).sum())
         count = max(1, len(texts) * _CHARACTERS_TO_FIT // max(total, _CHARACTERS_TO_FIT))
         texts = texts[np.random.default_rng(0).permutation(len(texts))[:count]]
-        kinds = split_terms(tf.constant(texts, tf.string), characters)
-        lists, frequencies, sizes = zip(*map(_frequent, kinds, _MOST_TERMS), strict=True)
+        split, seen = Split(tf.constant(texts, tf.string), characters), (_Seen(), _Seen(), _Seen())
+        kept = map(_Seen.frequent, seen, split.bags(*seen), _MOST_TERMS)
+        lists, frequencies, holders = zip(*kept, strict=True)
         words, pairs, pieces = lists
         idf = 1 + np.log((1 + len(texts)) / (1 + np.concatenate(frequencies)))
         return cls(
             characters,
-            _places(np.sum(sizes, axis=0), most_width),
-            _places(kinds[0].rows.row_lengths().numpy(), min(_MOST_LENGTH, most_width // 4)),
+            _places(np.bincount(np.concatenate(holders), minlength=len(texts)), most_width),
+            _places(split.words.row_lengths().numpy(), min(_MOST_LENGTH, most_width // 4)),
             words,
             pairs,
             pieces,
@@ -135,30 +136,36 @@ class TextEncoder(keras.layers.Layer):
         self._words, self._pairs, self._pieces = _tables(self._vocabulary)
 
     def call(self, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        vocabulary, kinds = self._vocabulary, split_terms(inputs, self._vocabulary.characters)
-        tables = self._words, self._pairs, self._pieces
-        ids = [table.lookup(terms.strings) for table, terms in zip(tables, kinds, strict=True)]
-        bags, weights = zip(*map(self._bag, kinds, ids), strict=True)
-        # Pieces far outnumber words and pairs, so each of the two groups gets a unit norm.
-        squares = [tf.reduce_sum(tf.square(each), axis=1) for each in weights]
-        of_words = squares[0] + squares[1]
-        norms = of_words, of_words, squares[2]
-        scaled = [each / tf.sqrt(norm)[:, None] for each, norm in zip(weights, norms, strict=True)]
-        words = kinds[0].rows.with_values(tf.gather(ids[0], kinds[0].rows.values))
+        vocabulary, split = self._vocabulary, Split(inputs, self._vocabulary.characters)
+        bags = split.bags(self._words.lookup, self._pairs.lookup, self._pieces.lookup)
+        rows = tf.size(inputs, tf.int64)
+        # Every text's words come first, then every text's pairs, then every text's pieces.
+        parts = tf.concat([bag.texts + kind * rows for kind, bag in enumerate(bags)], 0)
+        in_turn = tf.reshape(tf.range(rows)[:, None] + tf.range(3, dtype=tf.int64) * rows, [-1])
+
+        def by_text(kinds: list[tf.Tensor]) -> tf.Tensor:
+            joined = tf.gather(by_row(tf.concat(kinds, 0), parts, 3 * rows), in_turn)
+            texts = tf.RaggedTensor.from_row_splits(
+                joined.values, joined.row_splits[::3], validate=False
+            )
+            return texts.to_tensor(shape=(None, vocabulary.width))
+
+        words = split.words.with_values(self._words.lookup(split.words.values))
         return (
-            tf.concat(bags, axis=1).to_tensor(shape=(None, vocabulary.width)),
-            tf.concat(scaled, axis=1).to_tensor(shape=(None, vocabulary.width)),
+            by_text([bag.ids for bag in bags]),
+            by_text(self._weights(bags, rows)),
             words.to_tensor(shape=(None, vocabulary.length)),
         )
 
-    def _bag(self, terms: Terms, ids: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
-        """Returns each text's distinct known terms and their TF-IDF, given each string's id."""
-        _, rows, counts = terms.merged()
-        found = tf.gather(ids, rows.values)
-        known = tf.where(found > 0)[:, 0]
-        found, counts, texts = (tf.gather(x, known) for x in (found, counts, rows.value_rowids()))
-        bag = tf.RaggedTensor.from_value_rowids(found, texts, rows.nrows(), validate=False)
-        return bag, bag.with_values((1 + tf.math.log(counts)) * tf.gather(self._idf, found))
+    def _weights(self, bags: Sequence[Bags], rows: tf.Tensor) -> list[tf.Tensor]:
+        """Pieces far outnumber words and pairs, so each of the two groups gets a unit norm."""
+        idf, weights, squares = tf.constant(self._idf), [], []
+        for ids, texts, counts in bags:
+            weights.append((1 + tf.math.log(counts)) * tf.gather(idf, ids))
+            squares.append(tf.math.unsorted_segment_sum(tf.square(weights[-1]), texts, rows))
+        of_words, of_pieces = tf.sqrt(squares[0] + squares[1]), tf.sqrt(squares[2])
+        scaled = zip(weights, (of_words, of_words, of_pieces), bags, strict=True)
+        return [each / tf.gather(norms, bag.texts) for each, norms, bag in scaled]
 
     def compute_output_spec(self, inputs: keras.KerasTensor) -> tuple[keras.KerasTensor, ...]:
         width, length = self._vocabulary.width, self._vocabulary.length
@@ -169,15 +176,21 @@ class TextEncoder(keras.layers.Layer):
         return super().get_config() | {"vocabulary": self._json}
 
 
-def _frequent(terms: Terms, most: int) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Returns the terms to keep, how many texts have each, and how many of them each text has."""
-    distinct = terms.merged().rows
-    rows, indices = distinct.value_rowids().numpy(), distinct.values.numpy()
-    frequencies = np.bincount(indices, minlength=len(terms.strings))
-    # A term of one text alone could only help to learn that text by heart.
-    order = np.argsort(-frequencies, kind="stable")[: min(most, np.sum(frequencies > 1))]
-    sizes = np.bincount(rows[np.isin(indices, order)], minlength=int(terms.rows.nrows()))
-    return [term.decode() for term in terms.strings.numpy()[order]], frequencies[order], sizes
+class _Seen:
+    """A `Lookup` that knows every string, and numbers them as they first come."""
+
+    def __call__(self, terms: tf.Tensor) -> tf.Tensor:
+        self._strings, indices = tf.unique(terms)
+        return indices + 1
+
+    def frequent(self, bags: Bags, most: int) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """Returns the terms to keep, how many texts have each, and the text of each such use."""
+        indices = bags.ids.numpy() - 1
+        frequencies = np.bincount(indices)
+        # A term of one text alone could only help to learn that text by heart.
+        order = np.argsort(-frequencies, kind="stable")[: min(most, np.sum(frequencies > 1))]
+        terms = [term.decode() for term in tf.gather(self._strings, order).numpy()]
+        return terms, frequencies[order], bags.texts.numpy()[np.isin(indices, order)]
 
 
 def _places(sizes: np.ndarray, most: int) -> int:

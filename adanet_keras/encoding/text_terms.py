@@ -1,5 +1,9 @@
-"""Splits text into words, pairs of words and pieces of words, in the TensorFlow graph."""
+"""Splits text into words, pairs of words and pieces of words, in the TensorFlow graph.
 
+Terms are flat lists, since arithmetic on ragged tensors takes hundreds of ops to trace and run.
+"""
+
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -12,47 +16,72 @@ _ALONE = (
 )
 _PIECE_SIZES = (2, 3, 4, 5)
 
+# Gives each string an int32 id from 1, or 0 if it is unknown.
+Lookup = Callable[[tf.Tensor], tf.Tensor]
 
-class Terms(NamedTuple):
-    """Distinct strings, and each text's terms as indices into them, [texts, (terms)].
+
+class Bags(NamedTuple):
+    """Each text's distinct known terms in the order that they first occur, text after text.
 
     Attributes:
-        counts: How many occurrences each entry of `rows` stands for.
+        texts: The text that each term is in.
+        counts: How often it occurs there.
     """
 
-    strings: tf.Tensor
-    rows: tf.RaggedTensor
+    ids: tf.Tensor
+    texts: tf.Tensor
     counts: tf.Tensor
 
-    def merged(self) -> "Terms":
-        """Lists each of a text's terms once, where it first occurs."""
-        size = tf.maximum(tf.size(self.strings, tf.int64), 1)
-        keys = self.rows.value_rowids() * size + tf.cast(self.rows.values, tf.int64)
-        keys, places = tf.unique(keys)
-        counts = tf.math.unsorted_segment_sum(self.counts, places, tf.size(keys))
-        rows = tf.RaggedTensor.from_value_rowids(
-            keys % size, keys // size, self.rows.nrows(), validate=False
-        )
-        return Terms(self.strings, rows, counts)
+    @classmethod
+    def of(cls, ids: tf.Tensor, texts: tf.Tensor, counts: tf.Tensor) -> "Bags":
+        """Merges each text's repeats."""
+        size = tf.cast(tf.maximum(tf.reduce_max(ids), 0) + 1, tf.int64)
+        keys, places = tf.unique(texts * size + tf.cast(ids, tf.int64))
+        texts, merged = keys // size, tf.math.unsorted_segment_sum(counts, places, tf.size(keys))
+        return cls(tf.cast(keys - texts * size, tf.int32), texts, merged)
 
 
-def split_terms(texts: tf.Tensor, characters: int) -> tuple[Terms, Terms, Terms]:
-    """Returns the words, the pairs and the pieces in the first `characters` of each text."""
-    valid = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
-    start = tf.strings.substr(valid, 0, characters, unit="UTF8_CHAR")
-    plain = tf.strings.regex_replace(tf.strings.lower(start, "utf-8"), _BLANK, " ")
-    words = tf.strings.split(tf.strings.regex_replace(plain, _ALONE, r" \0 "))
-    # Most chunks recur, so cutting up each distinct one saves most of the work.
-    chunks = _indexed(tf.strings.split(plain)).merged()
-    letters = tf.strings.unicode_split(" " + chunks.strings + " ", "UTF-8")
-    pieces = _indexed(tf.strings.ngrams(letters, _PIECE_SIZES, separator=""))
-    by_chunk = tf.gather(pieces.rows, chunks.rows.values)
-    by_text = chunks.rows.with_values(by_chunk).merge_dims(1, 2)
-    counts = tf.gather(chunks.counts, by_chunk.value_rowids())
-    pairs = _indexed(tf.strings.ngrams(words, 2))
-    return _indexed(words), pairs, Terms(pieces.strings, by_text, counts)
+class Split:
+    """The first `characters` of some texts, from which each kind of term is drawn."""
+
+    def __init__(self, texts: tf.Tensor, characters: int) -> None:
+        def start(strings: tf.Tensor) -> tf.Tensor:
+            return tf.strings.substr(strings, 0, characters, unit="UTF8_CHAR")
+
+        # Mending invalid bytes is slow, and can only add characters.
+        valid = start(tf.strings.unicode_transcode(start(texts), "UTF-8", "UTF-8"))
+        self._plain = tf.strings.regex_replace(tf.strings.lower(valid, "utf-8"), _BLANK, " ")
+        self.words = tf.strings.split(tf.strings.regex_replace(self._plain, _ALONE, r" \0 "))
+
+    def bags(self, words: Lookup, pairs: Lookup, pieces: Lookup) -> tuple[Bags, Bags, Bags]:
+        in_pairs = tf.strings.ngrams(self.words, 2)
+        return _bags(self.words, words), _bags(in_pairs, pairs), self._pieces(pieces)
+
+    def _pieces(self, look_up: Lookup) -> Bags:
+        """Most chunks recur, so cutting up each distinct one saves most of the work."""
+        chunks = tf.strings.split(self._plain)
+        distinct, indices = tf.unique(chunks.values)
+        used = Bags.of(indices, chunks.value_rowids(), tf.ones_like(indices, tf.float32))
+        letters = tf.strings.unicode_split(" " + distinct + " ", "UTF-8")
+        ids, owners = _known(tf.strings.ngrams(letters, _PIECE_SIZES, separator=""), look_up)
+        found = tf.gather(by_row(ids, owners, tf.size(distinct, tf.int64)), used.ids)
+        sources = found.value_rowids()
+        return Bags.of(found.values, *(tf.gather(x, sources) for x in (used.texts, used.counts)))
 
 
-def _indexed(terms: tf.RaggedTensor) -> Terms:
-    strings, indices = tf.unique(terms.values)
-    return Terms(strings, terms.with_values(indices), tf.ones_like(indices, tf.float32))
+def by_row(values: tf.Tensor, rows: tf.Tensor, count: tf.Tensor) -> tf.RaggedTensor:
+    """Groups values by their rows, which are in order and below `count`."""
+    splits = tf.searchsorted(rows, tf.range(count + 1), out_type=tf.int64)
+    return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
+
+
+def _bags(terms: tf.RaggedTensor, look_up: Lookup) -> Bags:
+    ids, texts = _known(terms, look_up)
+    return Bags.of(ids, texts, tf.ones_like(ids, tf.float32))
+
+
+def _known(terms: tf.RaggedTensor, look_up: Lookup) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the ids of the known terms, and their rows."""
+    ids = look_up(terms.values)
+    known = tf.reshape(tf.where(ids > 0), [-1])
+    return tf.gather(ids, known), tf.gather(terms.value_rowids(), known)

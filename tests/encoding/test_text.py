@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from adanet_keras.data.schema import Column, Schema
 from adanet_keras.encoding import Encoder, TextEncoding, text
+from adanet_keras.encoding.text_terms import Split
 
 TEXTS = [
     "Große ÄPFEL, große Birnen!",
@@ -71,6 +72,18 @@ def test_any_text_encodes_alike_in_any_company(encoder, texts):
     for name, feature in alone.items():
         assert np.isfinite(feature).all()
         np.testing.assert_array_equal(feature, together[name][len(TEXTS) :])
+
+
+@given(
+    st.lists(st.sampled_from([b"a", b" b", b"\xc3", b"\xa4", b"\xe6\x9d", b"\xff"]), max_size=40)
+)
+def test_invalid_bytes_are_replaced_before_characters_are_counted(parts):
+    raw = b"".join(parts)
+    cut, whole = (
+        Split(tf.constant([raw]), 9),
+        Split(tf.constant([raw.decode(errors="replace")[:9]]), 99),
+    )
+    assert cut.words.to_list() == whole.words.to_list()
 
 
 def test_a_column_with_no_recurring_term_encodes_as_padding():
