@@ -5,6 +5,7 @@ numbers never pass through Python.
 """
 
 import contextlib
+import re
 import sys
 import unicodedata
 from collections.abc import Iterable
@@ -32,6 +33,7 @@ FEW_ROWS = 32
 # Past this many, work on columns is worth handing to threads.
 MANY_ROWS = 20_000
 HEAD = 200
+_SHORT_CELL = 40
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_, type(None))
 
 
@@ -140,7 +142,7 @@ class Cells:
         if len(self) <= MANY_ROWS:
             return by_word.take(self.codes)
         # NumPy would first widen the codes, and Arrow's pool has the memory of a file just read.
-        return pc.take(by_word, self.codes).to_numpy(zero_copy_only=False)
+        return pc.take(by_word, self.codes, boundscheck=False).to_numpy(zero_copy_only=False)
 
     def head(self, count: int) -> list[str]:
         """The first of `words`, without the cost of all of them."""
@@ -151,8 +153,10 @@ class Cells:
         return spell(self.values[-1])
 
     def matches(self, pattern: str) -> bool:
-        """Whether any cell's text matches a regular expression."""
-        if self.is_text and pc.any(pc.match_substring_regex(self.values[:HEAD], pattern)).as_py():
+        """Whether any cell's text matches an expression that Python and RE2 read alike."""
+        # Arrow compiles it at every call. Python does so once, but may backtrack in a long cell.
+        first = (cell.as_py() or "" for cell in (self.values[:HEAD] if self.is_text else ()))
+        if any(re.search(pattern, cell, re.ASCII) for cell in first if len(cell) < _SHORT_CELL):
             return True
         return bool(pc.any(pc.match_substring_regex(self.strings, pattern)).as_py())
 

@@ -14,6 +14,7 @@ from adanet_keras.data.table import Table
 from adanet_keras.errors import InputError
 
 _OTHER = {".": ",", ",": "."}
+_SPACERS = "'’ \xa0\u202f"
 _UNIT = re.compile(r"[-+(]*([$€£¥₹]) ?[-\d.,' ]+\)?|[-+(]*[\d.,' ]*\d ?([%$€£¥₹]|(?<= )[^\d\s]+)")
 _LEADING_ZERO = r"^\s*0\d+\s*$"
 _SAMPLE = 1000
@@ -28,7 +29,7 @@ def _proof(mark: str) -> str:
     point, group = re.escape(mark), re.escape(_OTHER[mark])
     return _whole_cell(
         rf"\d*{point}(?:\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)"
-        rf"|(?:0?|\d{{4,}}|\d+(?:[{group}'’ \xa0\x{{202f}}]\d{{2,3}})+){point}\d+"
+        rf"|(?:0?|\d{{4,}}|\d+(?:[{group}{_SPACERS}]\d{{2,3}})+){point}\d+"
         rf"|\d{{1,3}}(?:{group}\d{{3}}){{2,}}"
     )
 

@@ -27,7 +27,8 @@ class Repeats(Cells):
     def of(cls, column: pa.DictionaryArray) -> Self:
         distinct, codes = column.dictionary, column.indices
         # As Arrow strings, each row would take an offset and, if any is null, a bit.
-        size = 4 * len(codes) + pc.sum(pc.binary_length(distinct).take(codes), min_count=0).as_py()
+        lengths = pc.take(pc.binary_length(distinct), codes, boundscheck=False)
+        size = 4 * len(codes) + pc.sum(lengths, min_count=0).as_py()
         if codes.null_count:
             size += -(-len(codes) // 8)
             codes = codes.fill_null(len(distinct))

@@ -63,7 +63,7 @@ class Scale:
         knots = knots[np.diff(knots, prepend=-np.inf) > 1e-10]
         return cls(source, float(center), float(spread), knots.tolist(), gaps)
 
-    def applier(self) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    def applier(self, most: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
         """Returns a function to the squashed values and their levels, as the graph has them."""
         interpolate = bulk.Levels(self.knots, _SOFT_LIMIT)
 
@@ -82,7 +82,7 @@ class Scale:
             squashed, levels = apply(values)
             return squashed.take(codes), levels.take(codes)
 
-        return apply_to_few if len(self.knots) < MOST_KNOTS // 2 else apply
+        return apply_to_few if len(self.knots) < most // 2 else apply
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class TableEncoding(Encoding):
     @classmethod
     def fit(cls, columns: Sequence[Column], values: Mapping[str, Values], seconds: float) -> Self:
         numbers, dates, categories = ([c.name for c in columns if c.kind == k] for k in cls.kinds)
-        most = int(np.clip(MOST_KNOTS_IN_ALL // (1 + len(numbers)), 16, MOST_KNOTS))
+        most = _most_knots(len(numbers))
         threads = threads_for(len(values[columns[0].name]))
         scales = on_threads(
             lambda i: Scale.fit(i, values[numbers[i]], most), range(len(numbers)), threads
@@ -140,7 +140,8 @@ class TableEncoding(Encoding):
     def shortcut(self, values: Mapping[str, Values]) -> dict[str, np.ndarray]:
         raw = [values[name] for name in self.numbers]
         raw += [part for name in self.dates for part in _parts(values[name])]
-        scaled = [(scale.applier(), raw[scale.source]) for scale in self.scales]
+        most = _most_knots(len(self.numbers))
+        scaled = [(scale.applier(most), raw[scale.source]) for scale in self.scales]
         flagged = [raw[scale.source] for scale in self.scales if scale.gaps]
         looked_up = [_look_up(values[name], known) for name, known in self.vocabularies.items()]
         rows = len(next(iter(values.values())))
@@ -220,6 +221,10 @@ class TableEncoding(Encoding):
 def joined(blocks: Sequence[Any]) -> Any:
     """Concatenates matrices side by side."""
     return ops.concatenate(list(blocks), axis=1) if len(blocks) > 1 else blocks[0]
+
+
+def _most_knots(numbers: int) -> int:
+    return int(np.clip(MOST_KNOTS_IN_ALL // (1 + numbers), 16, MOST_KNOTS))
 
 
 def _squash(scaled: Any, library: Any) -> Any:
