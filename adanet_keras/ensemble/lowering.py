@@ -25,20 +25,19 @@ def lowered(ensemble: Ensemble) -> Ensemble:
 
 def _lower(model: keras.Model) -> keras.Model:
     return keras.models.clone_model(
-        model, clone_function=lambda layer: layer, call_function=_call, recursive=True
+        model, clone_function=_replace, call_function=_call, recursive=True
     )
+
+
+def _replace(layer: keras.Layer) -> keras.Layer:
+    is_tree_table = type(layer) is keras.layers.Embedding and layer.dtype == "int32"
+    return _Gather(layer.embeddings, name=_fresh_name()) if is_tree_table else layer
 
 
 def _call(operation: Any, *args: Any, **kwargs: Any) -> Any:
     is_einsum = type(operation) is keras.layers.EinsumDense
     if is_einsum and operation.equation in (_SHARED, _SEPARATE) and operation.bias_axes in _BIASES:
         return _products(operation)(*args)
-    if type(operation) is keras.layers.Embedding and operation.dtype == "int32":
-        # A tree's tables. Keras spends three more passes on negative indices, which never occur.
-        table = operation.embeddings.numpy()
-        return keras.layers.Lambda(
-            lambda at: tf.gather(table, at), dtype="int32", name=_fresh_name()
-        )(*args)
     is_sum = type(operation).__name__ == "Add" and not isinstance(operation, keras.Layer)
     if is_sum and isinstance(args[1], np.ndarray | tf.Tensor) and _are_int32(args):
         # Keras adds a constant vector with BiasAdd, which LiteRT has only for floats.
@@ -73,6 +72,23 @@ def _are_int32(tensors: Sequence[Any]) -> bool:
 def _fresh_name() -> str:
     """An automatic name could be one that a loaded model already has."""
     return f"lowered_{keras.backend.get_uid('lowered')}"
+
+
+class _Gather(keras.Layer):
+    """Spares the three passes that Keras spends on negative indices, which never occur.
+
+    The table stays a variable. A constant would be copied into the graph for every step down.
+    """
+
+    def __init__(self, table: keras.Variable, name: str) -> None:
+        super().__init__(name=name, dtype=table.dtype)
+        self._table = table
+
+    def call(self, indices: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._table.value, indices)
+
+    def compute_output_spec(self, indices: keras.KerasTensor) -> keras.KerasTensor:
+        return keras.KerasTensor((*indices.shape, self._table.shape[1]), self.dtype)
 
 
 class _IntegerSum(keras.Layer):

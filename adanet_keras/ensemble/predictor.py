@@ -1,5 +1,7 @@
 """An ensemble as one traced function, and its predictions as people want them."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import tensorflow as tf
@@ -9,7 +11,9 @@ from adanet_keras.encoding.encoder import raw_model
 from adanet_keras.ensemble.ensemble import Ensemble
 from adanet_keras.ensemble.lowering import lowered
 
-_ROWS_PER_CALL = 512
+_FEWEST_ROWS, _MOST_ROWS = 8, 512
+# A call's largest tensor should hold about this many values, which then stay in the cache.
+_VALUES_PER_CALL = 2**22
 
 
 class Predictor:
@@ -31,12 +35,15 @@ class Predictor:
         ]
         function = tf.function(self._call, input_signature=signature, autograph=False)
         self._graph = function.get_concrete_function()
+        self._step = int(
+            np.clip(_VALUES_PER_CALL // _widest(self._graph.graph), _FEWEST_ROWS, _MOST_ROWS)
+        )
 
     def run(self, examples: Examples) -> list[np.ndarray]:
         """Returns the logits, followed by the `outputs`."""
         features, parts = examples.features, []
-        for start in range(0, len(examples), _ROWS_PER_CALL):
-            rows = slice(start, start + _ROWS_PER_CALL)
+        for start in range(0, len(examples), self._step):
+            rows = slice(start, start + self._step)
             packed = (np.array([features[name][rows] for name in p]) for p in self._packs)
             parts.append([each.numpy() for each in self._graph(*map(tf.constant, packed))])
         return [np.concatenate(each) for each in zip(*parts, strict=True)]
@@ -74,3 +81,10 @@ class Predictor:
         for pack, tensor in zip(self._packs, tensors, strict=True):
             columns.update(zip(pack, tf.unstack(tensor), strict=True))
         return self._model(columns, training=False)
+
+
+def _widest(graph: tf.Graph) -> int:
+    """The most values that any tensor holds for each row."""
+    shapes = (tensor.shape for op in graph.get_operations() for tensor in op.outputs)
+    open_ended = (shape for shape in shapes if shape.rank and not shape.is_fully_defined())
+    return max(math.prod(size or 1 for size in shape) for shape in open_ended)

@@ -105,6 +105,18 @@ def test_trees_export(forest, tmp_path, form):
     assert forest.export(tmp_path / "trees.keras", form).difference < 1e-5
 
 
+def test_a_saved_model_holds_the_trees_once_however_deep_they_are(forest, tmp_path):
+    forest.export(tmp_path / "saved", "saved_model")
+    size = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
+    assert size < 2 * 4 * forest.model.count_params() + 200_000
+
+
+@pytest.mark.parametrize("form", INSTALLED)
+def test_a_stored_run_of_format_1_exports(tmp_path, form):
+    estimator = adanet.Estimator.load(Path(__file__).parents[1] / "search" / "format_1" / "run")
+    assert estimator.export(tmp_path / "stored.keras", form).difference < 1e-5
+
+
 def test_an_export_that_disagrees_is_not_kept(several, table, tmp_path):
     estimator = adanet.Estimator.load(several.model_dir)
     estimator.predict(table())

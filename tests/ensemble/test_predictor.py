@@ -20,6 +20,13 @@ def test_any_number_of_rows_gives_what_the_plain_model_gives(trained, table, row
     np.testing.assert_allclose(estimator.predict_proba(frame), expected, atol=1e-5)
 
 
+def test_a_wide_model_takes_fewer_rows_at_once_and_predicts_the_same(trained, table, monkeypatch):
+    expected = trained().predict_proba(table())
+    monkeypatch.setattr("adanet_keras.ensemble.predictor._VALUES_PER_CALL", 1)
+    found = adanet.Estimator.load(trained().model_dir).predict_proba(table())
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
 def test_a_long_file_is_predicted_in_chunks_and_in_order(trained, table, tmp_path, monkeypatch):
     monkeypatch.setattr("adanet_keras.data.sources.files._CHUNK_CELLS", 1000)
     rows = table("amount", 300)

@@ -51,6 +51,8 @@ def test_pairs_find_a_diagonal_among_other_numbers(sample_of):
         model = trees.build(context(sample, 0))
         inputs = [sample.feature(each.name)[held_out] for each in model.inputs]
         losses.append(sample.mean_loss(trees.predict(model, inputs), held_out))
+    assert not len(model.forest.routes)
+    np.testing.assert_allclose(model(inputs), trees.predict(model, inputs), atol=1e-5)
     assert set(model.forest.pairs[:, :2].ravel()) == {1, 4}
     assert losses[1] < 0.7 * losses[0]
 

@@ -1,6 +1,6 @@
 """Trees as arrays, and the Keras graph that walks them all at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -108,23 +108,30 @@ class Forest:
     def logits(self, inputs: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
         """Takes the levels and, if there are pairs, the numbers."""
         codes = ops.cast(tree_codes(inputs, self.pairs, ops), "int32")
-        most_codes = max(self.sizes.max(), MOST_CODES if len(self.pairs) else 0)
         flat = ops.reshape(codes, (-1,))
         row_starts = (ops.cumsum(ops.ones_like(codes[:, :1]), axis=0) - 1) * codes.shape[1]
-        names = ("column", "threshold", "route", "child")
-        # Nodes without a route read zeros, which are put in front.
-        zeros = np.zeros(most_codes)
-        nodes = self.nodes.copy()
-        nodes[:, 2] = np.where(nodes[:, 2] < 0, 0, nodes[:, 2] + most_codes)
-        column, threshold, route, child = map(_Table, names, nodes.T)
-        routes = _Table("routes", np.r_[zeros, self.routes]) if len(self.routes) else None
+        # A look-up costs the same for one number as for three, and most of the time goes to them.
+        tests, passes = self._tests()
+        nodes = _table("nodes", np.c_[self.nodes[:, 0], tests, self.nodes[:, 3]])
         at = ops.zeros_like(row_starts) + self.roots.reshape(-1).astype(np.int32)
+        # With a tree's rows in a run, its nodes stay in the cache.
+        at, row_starts = ops.transpose(at), ops.transpose(row_starts)
         for _ in range(self.depth):
-            code = ops.take(flat, row_starts + column(at), axis=0)
-            step = ops.cast(code > threshold(at), "int32")
-            at = child(at) + (step + routes(route(at) + code) if routes else step)
-        leaves = _Table("value", self.values, "float32")(at)
+            column, test, child = ops.unstack(nodes(at), 3, axis=2)
+            at = child + passes(test, ops.take(flat, row_starts + column, axis=0))
+        leaves = _table("value", self.values[:, None], "float32")(ops.transpose(at))
         return ops.sum(ops.reshape(leaves, (-1, *self.roots.shape)), axis=2)
+
+    def _tests(self) -> tuple[np.ndarray, Callable[[Any, Any], Any]]:
+        """Returns a number for each node, and a function from it and a code to a step of 0 or 1."""
+        _, threshold, route, _ = self.nodes.T
+        if not len(self.routes):
+            return threshold, lambda test, code: ops.cast(code > test, "int32")
+        # Every threshold becomes a route too, that starts somewhere among zeros followed by ones.
+        most = max(self.sizes.max(), MOST_CODES if len(self.pairs) else 0)
+        routes = _table("routes", np.r_[np.zeros(most), np.ones(most), self.routes][:, None])
+        starts = np.where(route < 0, np.clip(most - 1 - threshold, 0, most), route + 2 * most)
+        return starts, lambda test, code: ops.squeeze(routes(test + code), -1)
 
 
 def tree_codes(inputs: Sequence[Any], pairs: np.ndarray, library: Any) -> Any:
@@ -139,15 +146,9 @@ def _fields(block: str) -> dict[str, str]:
     return dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
 
 
-class _Table:
-    """An array to index, kept in a frozen Embedding so that it is saved as a weight."""
-
-    def __init__(self, name: str, values: np.ndarray, dtype: str = "int32") -> None:
-        self._layer = keras.layers.Embedding(
-            len(values), 1, "zeros", trainable=False, dtype=dtype, name=name
-        )
-        self._layer.build()
-        self._layer.set_weights([values[:, None].astype(dtype)])
-
-    def __call__(self, indices: keras.KerasTensor) -> keras.KerasTensor:
-        return ops.squeeze(self._layer(indices), -1)
+def _table(name: str, values: np.ndarray, dtype: str = "int32") -> keras.Layer:
+    """Rows to look up, kept in a frozen Embedding so that they are saved as a weight."""
+    layer = keras.layers.Embedding(*values.shape, "zeros", trainable=False, dtype=dtype, name=name)
+    layer.build()
+    layer.set_weights([values.astype(dtype)])
+    return layer
