@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from adanet_keras.data.schema import Column
 from adanet_keras.encoding.base import Encoding
-from adanet_keras.encoding.text_terms import Bags, Split, by_row
+from adanet_keras.encoding.text_terms import Bags, Split, joined
 
 # The most words, pairs and pieces in one column's vocabulary.
 _MOST_TERMS = (20_000, 20_000, 40_000)
@@ -139,21 +139,12 @@ class TextEncoder(keras.layers.Layer):
         vocabulary, split = self._vocabulary, Split(inputs, self._vocabulary.characters)
         bags = split.bags(self._words.lookup, self._pairs.lookup, self._pieces.lookup)
         rows = tf.size(inputs, tf.int64)
-        # Every text's words come first, then every text's pairs, then every text's pieces.
-        parts = tf.concat([bag.texts + kind * rows for kind, bag in enumerate(bags)], 0)
-        in_turn = tf.reshape(tf.range(rows)[:, None] + tf.range(3, dtype=tf.int64) * rows, [-1])
-
-        def by_text(kinds: list[tf.Tensor]) -> tf.Tensor:
-            joined = tf.gather(by_row(tf.concat(kinds, 0), parts, 3 * rows), in_turn)
-            texts = tf.RaggedTensor.from_row_splits(
-                joined.values, joined.row_splits[::3], validate=False
-            )
-            return texts.to_tensor(shape=(None, vocabulary.width))
-
+        ids = joined(bags, [bag.ids for bag in bags], rows)
+        weights = joined(bags, self._weights(bags, rows), rows)
         words = split.words.with_values(self._words.lookup(split.words.values))
         return (
-            by_text([bag.ids for bag in bags]),
-            by_text(self._weights(bags, rows)),
+            ids.to_tensor(shape=(None, vocabulary.width)),
+            weights.to_tensor(shape=(None, vocabulary.width)),
             words.to_tensor(shape=(None, vocabulary.length)),
         )
 

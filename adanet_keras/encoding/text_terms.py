@@ -3,7 +3,7 @@
 Terms are flat lists, since arithmetic on ragged tensors takes hundreds of ops to trace and run.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -64,12 +64,22 @@ class Split:
         used = Bags.of(indices, chunks.value_rowids(), tf.ones_like(indices, tf.float32))
         letters = tf.strings.unicode_split(" " + distinct + " ", "UTF-8")
         ids, owners = _known(tf.strings.ngrams(letters, _PIECE_SIZES, separator=""), look_up)
-        found = tf.gather(by_row(ids, owners, tf.size(distinct, tf.int64)), used.ids)
+        found = tf.gather(_by_row(ids, owners, tf.size(distinct, tf.int64)), used.ids)
         sources = found.value_rowids()
         return Bags.of(found.values, *(tf.gather(x, sources) for x in (used.texts, used.counts)))
 
 
-def by_row(values: tf.Tensor, rows: tf.Tensor, count: tf.Tensor) -> tf.RaggedTensor:
+def joined(bags: Sequence[Bags], values: Sequence[tf.Tensor], texts: tf.Tensor) -> tf.RaggedTensor:
+    """Given a value for each term of each bag, returns each text's values, bag after bag."""
+    firsts = texts * tf.range(len(bags), dtype=tf.int64)
+    rows = tf.concat([bag.texts + kind * texts for kind, bag in enumerate(bags)], 0)
+    stacked = _by_row(tf.concat(values, 0), rows, len(bags) * texts)
+    in_turn = tf.gather(stacked, tf.reshape(tf.range(texts)[:, None] + firsts, [-1]))
+    splits = in_turn.row_splits[:: len(bags)]
+    return tf.RaggedTensor.from_row_splits(in_turn.values, splits, validate=False)
+
+
+def _by_row(values: tf.Tensor, rows: tf.Tensor, count: tf.Tensor) -> tf.RaggedTensor:
     """Groups values by their rows, which are in order and below `count`."""
     splits = tf.searchsorted(rows, tf.range(count + 1), out_type=tf.int64)
     return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
