@@ -184,7 +184,7 @@ def _options(layout: Layout) -> tuple[Any, ...]:
 
     return (
         pyarrow.csv.ReadOptions(
-            use_threads=False,
+            use_threads=False,  # Its threads can lose a row that a piece ends within.
             block_size=_BLOCK_BYTES,
             skip_rows=layout.header_lines,
             column_names=layout.names,
