@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from adanet_keras.data.schema import Column
 from adanet_keras.encoding.base import Encoding
-from adanet_keras.encoding.text_terms import Bags, Split, joined
+from adanet_keras.encoding.text_terms import Bags, Split, by_text
 
 # The most words, pairs and pieces in one column's vocabulary.
 _MOST_TERMS = (20_000, 20_000, 40_000)
@@ -139,8 +139,8 @@ class TextEncoder(keras.layers.Layer):
         vocabulary, split = self._vocabulary, Split(inputs, self._vocabulary.characters)
         bags = split.bags(self._words.lookup, self._pairs.lookup, self._pieces.lookup)
         rows = tf.size(inputs, tf.int64)
-        ids = joined(bags, [bag.ids for bag in bags], rows)
-        weights = joined(bags, self._weights(bags, rows), rows)
+        ids = by_text(bags, [bag.ids for bag in bags], rows)
+        weights = by_text(bags, self._weights(bags, rows), rows)
         words = split.words.with_values(self._words.lookup(split.words.values))
         return (
             ids.to_tensor(shape=(None, vocabulary.width)),

@@ -69,7 +69,7 @@ class Split:
         return Bags.of(found.values, *(tf.gather(x, sources) for x in (used.texts, used.counts)))
 
 
-def joined(bags: Sequence[Bags], values: Sequence[tf.Tensor], texts: tf.Tensor) -> tf.RaggedTensor:
+def by_text(bags: Sequence[Bags], values: Sequence[tf.Tensor], texts: tf.Tensor) -> tf.RaggedTensor:
     """Given a value for each term of each bag, returns each text's values, bag after bag."""
     firsts = texts * tf.range(len(bags), dtype=tf.int64)
     rows = tf.concat([bag.texts + kind * texts for kind, bag in enumerate(bags)], 0)
