@@ -31,6 +31,7 @@ _RAW_DTYPES = {
     "image": "uint8",
     "tensor": "float32",
 }
+_STACKED = ("number", "category")
 _VALUES_PER_CALL = 2**20
 
 E = TypeVar("E", bound=Encoding)
@@ -75,6 +76,17 @@ class Encoder:
             for column, name in zip(self.schema.columns, names, strict=True)
             if column.kind in kinds
         }
+
+    def stacked_inputs(self) -> dict[Any, keras.KerasTensor]:
+        """Like `inputs`, but all numbers are one matrix, under the tuple of their names.
+
+        So are all categories. Keras takes over a millisecond to make each Input.
+        """
+        inputs: dict[Any, keras.KerasTensor] = {}
+        for kind in _STACKED:
+            if names := tuple(c.name for c in self.schema.columns if c.kind == kind):
+                inputs[names] = keras.Input((len(names),), dtype=_RAW_DTYPES[kind], name=f"_{kind}")
+        return inputs | self.inputs([kind for kind in KINDS if kind not in _STACKED])
 
     def features(self, inputs: Mapping[str, keras.KerasTensor]) -> dict[str, keras.KerasTensor]:
         return {

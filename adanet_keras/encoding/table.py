@@ -1,6 +1,6 @@
 """Numbers, dates and categories as two matrices that every table member shares."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -165,7 +165,7 @@ class TableEncoding(Encoding):
         return ({"numbers": numbers} if self.scales else {}) | {"levels": levels}
 
     def _encode_numbers(self, inputs: Mapping[str, keras.KerasTensor]) -> tuple[Any, Any]:
-        blocks = [ops.stack([inputs[n] for n in self.numbers], axis=1)] if self.numbers else []
+        blocks = [_stacked(inputs, self.numbers)] if self.numbers else []
         raw = joined(blocks + [calendar_parts(inputs[name]) for name in self.dates])
         if len(self.scales) < raw.shape[1]:
             raw = ops.take(raw, np.array([scale.source for scale in self.scales]), axis=1)
@@ -203,7 +203,7 @@ class TableEncoding(Encoding):
         for vocabulary, shift in zip(self.vocabularies.values(), shifts, strict=True):
             keys += [int(shift) + number[word] for word in vocabulary]
             levels += range(1, len(vocabulary) + 1)
-        strings = ops.stack([inputs[name] for name in self.vocabularies], axis=1)
+        strings = _stacked(inputs, self.vocabularies)
         found = keras.layers.StringLookup(vocabulary=words, oov_token=_UNKNOWN)(strings)
         places = keras.layers.IntegerLookup(vocabulary=keys)(found + shifts)
         return ops.take(np.array(levels, "float32"), places)
@@ -221,6 +221,12 @@ class TableEncoding(Encoding):
 def joined(blocks: Sequence[Any]) -> Any:
     """Concatenates matrices side by side."""
     return ops.concatenate(list(blocks), axis=1) if len(blocks) > 1 else blocks[0]
+
+
+def _stacked(inputs: Mapping[Any, keras.KerasTensor], names: Iterable[str]) -> keras.KerasTensor:
+    """These columns side by side. `Encoder.stacked_inputs` has them so already."""
+    key = tuple(names)
+    return inputs[key] if key in inputs else ops.stack([inputs[name] for name in key], axis=1)
 
 
 def _most_knots(numbers: int) -> int:

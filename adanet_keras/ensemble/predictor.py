@@ -1,13 +1,14 @@
 """An ensemble as one traced function, and its predictions as people want them."""
 
 import math
+from collections.abc import Mapping
 
+import keras
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from adanet_keras.data.examples import Examples
-from adanet_keras.encoding.encoder import raw_model
+from adanet_keras.data.examples import Examples, Values
 from adanet_keras.ensemble.ensemble import Ensemble
 from adanet_keras.ensemble.lowering import lowered
 
@@ -21,31 +22,25 @@ class Predictor:
 
     def __init__(self, ensemble: Ensemble) -> None:
         self._targets = ensemble.encoder.schema.targets
-        inputs = ensemble.encoder.inputs()
+        inputs = ensemble.encoder.stacked_inputs()
+        self._keys = list(inputs)
         logits = lowered(ensemble).logits(ensemble.encoder.features(inputs))
-        self._model = raw_model(inputs, [logits, *ensemble.predictions(logits).values()], "adanet")
-        # An argument costs more than a small op, so columns of one type travel as one tensor.
-        packs: dict[tuple[str, str], list[str]] = {}
-        for name, tensor in inputs.items():
-            packs.setdefault((tensor.dtype, name if tensor.ndim > 1 else ""), []).append(name)
-        self._packs = list(packs.values())
-        signature = [
-            tf.TensorSpec((len(pack), *inputs[pack[0]].shape), inputs[pack[0]].dtype)
-            for pack in self._packs
-        ]
-        function = tf.function(self._call, input_signature=signature, autograph=False)
-        self._graph = function.get_concrete_function()
+        outputs = [logits, *ensemble.predictions(logits).values()]
+        model = self._model = keras.Model(list(inputs.values()), outputs, name="adanet")
+        self._graph = tf.function(
+            lambda *tensors: model(list(tensors), training=False), autograph=False
+        ).get_concrete_function(*(tf.TensorSpec(x.shape, x.dtype) for x in inputs.values()))
         self._step = int(
             np.clip(_VALUES_PER_CALL // _widest(self._graph.graph), _FEWEST_ROWS, _MOST_ROWS)
         )
 
     def run(self, examples: Examples) -> list[np.ndarray]:
         """Returns the logits, followed by the `outputs`."""
-        features, parts = examples.features, []
+        parts = []
         for start in range(0, len(examples), self._step):
             rows = slice(start, start + self._step)
-            packed = (np.array([features[name][rows] for name in p]) for p in self._packs)
-            parts.append([each.numpy() for each in self._graph(*map(tf.constant, packed))])
+            tensors = (_tensor(examples.features, key, rows) for key in self._keys)
+            parts.append([each.numpy() for each in self._graph(*tensors)])
         return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
     def logits(self, examples: Examples) -> np.ndarray:
@@ -76,11 +71,12 @@ class Predictor:
         names, values = zip(*columns, strict=True)
         return pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
 
-    def _call(self, *tensors: tf.Tensor) -> list[tf.Tensor]:
-        columns: dict[str, tf.Tensor] = {}
-        for pack, tensor in zip(self._packs, tensors, strict=True):
-            columns.update(zip(pack, tf.unstack(tensor), strict=True))
-        return self._model(columns, training=False)
+
+def _tensor(features: Mapping[str, Values], key: str | tuple[str, ...], rows: slice) -> tf.Tensor:
+    """These rows of one column, or of several side by side."""
+    if isinstance(key, str):
+        return tf.constant(features[key][rows])
+    return tf.constant(np.array([features[name][rows] for name in key]).T)
 
 
 def _widest(graph: tf.Graph) -> int:
