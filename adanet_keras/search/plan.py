@@ -71,7 +71,13 @@ class Plan:
 
     @classmethod
     def make(
-        cls, config: Config, parts: Parts, encoder: Encoder, rows: int, streamed: bool = False
+        cls,
+        config: Config,
+        parts: Parts,
+        encoder: Encoder,
+        rows: int,
+        streamed: bool = False,
+        workers: int = 1,
     ) -> Self:
         head = fit_head(parts.head, encoder.schema.targets)
         source = None
@@ -81,7 +87,7 @@ class Plan:
         else:
             config.check_generator("an object" if parts.generator else config.generator)
         space = parts.generator or GENERATORS[config.generator](config, encoder)
-        habits = _habits(space, config, encoder, rows)
+        habits = _habits(space, config, encoder, rows, workers)
         complexity = parts.complexity or MEASURES[habits.complexity]
         ensemblers = parts.ensemblers or [
             _ensembler(kind, config, habits, complexity, rows) for kind in habits.ensembler
@@ -123,9 +129,11 @@ class Plan:
         return replace(self, ensemblers=ensemblers)
 
 
-def _habits(space: Generator, config: Config, encoder: Encoder, rows: int) -> Habits:
+def _habits(space: Generator, config: Config, encoder: Encoder, rows: int, workers: int) -> Habits:
     """Returns the search space's habits, with the user's options over them."""
     habits = (WithTrees(space) if config.trees else space).habits(encoder, rows, config.time_limit)
+    if workers * (config.time_limit or math.inf) < habits.fold_seconds:
+        habits = replace(habits, folds=1)
     if config.force_grow:
         habits = replace(habits, strategy=("grow",))
     chosen = {f.name: getattr(config, f.name, None) for f in dataclasses.fields(habits)}

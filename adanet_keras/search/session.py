@@ -85,11 +85,12 @@ class Session:
         """
         values, limit = data.examples.features, self.config.time_limit
         encoder = teacher.encoder if teacher else Encoder.fit(data.schema, values, limit)
-        plan = Plan.make(self.config, parts, encoder, data.rows, bool(data.remainder))
         directory = (RunDirectory if self.replicas.is_chief else ChiefsDirectory)(model_dir)
         with ExitStack() as stack:
             stack.enter_context(self._explaining_faults())
             executor = stack.enter_context(closing(self._executor()))
+            streamed = bool(data.remainder)
+            plan = Plan.make(self.config, parts, encoder, data.rows, streamed, executor.workers)
             run = stack.enter_context(directory.claim(_fresh_run(data, plan, parts)))
             self._check_agreement(run)
             start = directory.load(run) if run.iterations else teacher

@@ -57,6 +57,7 @@ class Habits:
         effort: With no limit given, it also stops once its candidates have cost this much, in the
             operations of `pace.cost`.
         doubt: What each candidate tried adds to the tolerance.
+        fold_seconds: If the time limit times the workers is less, one split replaces `folds`.
     """
 
     folds: int = 1
@@ -69,6 +70,7 @@ class Habits:
     patience: int = 2
     effort: float = math.inf
     doubt: float = 0.0
+    fold_seconds: float = 0.0
 
 
 class Generator(ABC):

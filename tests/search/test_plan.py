@@ -8,8 +8,8 @@ from adanet_keras.search.plan import Parts, Plan
 @pytest.fixture(scope="module")
 def plan(sample_of, table):
     encoder = sample_of(table(), "answer").encoder
-    return lambda parts=None, **options: Plan.make(
-        adanet.Config(**options), parts or Parts(), encoder, 10_000
+    return lambda parts=None, rows=10_000, cores=1, **options: Plan.make(
+        adanet.Config(**options), parts or Parts(), encoder, rows, workers=cores
     )
 
 
@@ -21,6 +21,21 @@ def test_the_papers_habits_and_options_over_them(plan):
     changed = plan(generator="paper", ensembler="scalar", solve_on="held_out", adanet_lambda=0)
     assert changed.complexity == adanet.Rademacher(last_layer=False)
     assert (changed.ensemblers[0].weights, changed.ensemblers[0].adanet_lambda) == ("scalar", 0)
+
+
+@pytest.mark.parametrize(
+    ("given", "folds"),
+    [
+        ({"time_limit": 10}, 1),
+        ({"time_limit": 10, "cores": 2}, 5),
+        ({"time_limit": 10, "rows": 1000}, 5),
+        ({"time_limit": 10, "folds": 3}, 3),
+        ({"time_limit": 30}, 5),
+        ({"rows": 100_000}, 5),
+    ],
+)
+def test_a_short_search_on_many_rows_and_few_cores_gets_one_split(plan, given, folds):
+    assert plan(**given).habits.folds == folds
 
 
 def test_complexity_costs_more_on_the_training_rows(plan):

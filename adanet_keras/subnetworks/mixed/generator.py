@@ -51,6 +51,7 @@ class Turns(Generator):
         return replace(
             each[0],
             folds=min(habits.folds for habits in each),
+            fold_seconds=max(habits.fold_seconds for habits in each),
             tolerance=min(habits.tolerance for habits in each),
             doubt=min(habits.doubt for habits in each),
             patience=sum(habits.patience for habits in each),
