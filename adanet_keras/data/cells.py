@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from adanet_keras.cores import usable_cores
-from adanet_keras.data.coded import count_codes
+from adanet_keras.data.coded import Values, count_codes
 
 # These mean "missing" in any column.
 MARKERS = frozenset(
@@ -174,7 +174,7 @@ class Cells:
         return None
 
     @cached_property
-    def plain_numbers(self) -> np.ndarray | None:
+    def plain_numbers(self) -> Values | None:
         """The column as float64, if it is text and every cell is a number such as -1.5e3."""
         return self.cast(pa.float64())
 
@@ -191,7 +191,7 @@ class Cells:
                 self.unmarked = _are_unmarked(self.values)
         return self
 
-    def cast(self, arrow_type: pa.DataType) -> np.ndarray | None:
+    def cast(self, arrow_type: pa.DataType) -> Values | None:
         """A long text column as Arrow parses it, or None unless every cell is in plain form."""
         return _cast(self.values, arrow_type) if self.is_text else None
 

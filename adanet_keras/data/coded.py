@@ -1,4 +1,4 @@
-"""A column of categories as a few words and an index, which spares a string for every row."""
+"""A column that repeats as a few values and an index, so that work is done once for each value."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+Values = Any  # A NumPy array, or `Coded`.
+
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    """Stands for the array `words[codes]`. A word may come twice, or in no row.
+    """Stands for the array `words[codes]`, of strings or numbers. A word may come twice, or never.
 
     Unlike `pandas.Categorical`, it costs next to nothing to make for a single row.
     """
@@ -19,7 +21,7 @@ class Coded:
     codes: np.ndarray
 
     @classmethod
-    def of(cls, column: Any) -> Self:
+    def of(cls, column: Values) -> Self:
         """Takes an array of strings too."""
         if isinstance(column, cls):
             return column
@@ -30,11 +32,16 @@ class Coded:
     def shape(self) -> tuple[int, ...]:
         return self.codes.shape
 
+    @property
+    def dtype(self) -> np.dtype:
+        return self.words.dtype
+
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Coded":
-        return Coded(self.words, self.codes[rows])
+    def __getitem__(self, rows: np.ndarray | slice | int) -> Any:
+        codes = self.codes[rows]
+        return Coded(self.words, codes) if codes.ndim else self.words[codes]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self.words.take(self.codes)
@@ -46,6 +53,11 @@ class Coded:
         _, offsets, text = rows.buffers()
         end = np.frombuffer(offsets, np.int64)[len(rows)]
         return memoryview(text)[len(separator.encode()) : end]
+
+
+def possible(column: Values) -> np.ndarray:
+    """Every value that an array or a `Coded` column may hold."""
+    return column.words if isinstance(column, Coded) else column
 
 
 def count_codes(codes: np.ndarray, size: int) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 
 from adanet_keras.data import categories, dates, images, numbers
 from adanet_keras.data.cells import Cells
-from adanet_keras.data.examples import MISSING_DATE, Values
+from adanet_keras.data.coded import Values, possible
+from adanet_keras.data.examples import MISSING_DATE
 from adanet_keras.data.options import DataOptions
 from adanet_keras.data.schema import Column, listing
 from adanet_keras.data.table import Table
@@ -110,12 +111,12 @@ class ColumnReader:
         column = Column(name, kind, has_gaps="" in known, aliases=aliases)
         return column, self.read(column, cells)
 
-    def _remember(self, column: Column, strays: Counter[str], values: np.ndarray) -> Column:
+    def _remember(self, column: Column, strays: Counter[str], values: Values) -> Column:
         """Words that counted as missing in training do so later without a further warning."""
         self._report(column, strays, values)
         common = strays.most_common(_REMEMBERED_STRAYS)
         aliases = {word: "" for word, _ in common}
-        return replace(column, has_gaps=not is_present(values).all(), aliases=aliases)
+        return replace(column, has_gaps=not is_present(possible(values)).all(), aliases=aliases)
 
     def _report(self, column: Column, strays: Counter[str], values: np.ndarray) -> None:
         if not strays:
@@ -129,12 +130,13 @@ class ColumnReader:
             f"that count as missing: {listing(strays, 3)}."
         )
 
-    def _finite(self, name: str, values: np.ndarray) -> np.ndarray:
+    def _finite(self, name: str, values: Values) -> Values:
+        if not np.isinf(possible(values)).any():
+            return values
         infinite = np.isinf(values)
-        if count := np.count_nonzero(infinite):
-            self.notes.append(f"Column {name!r} has {count:,} infinite value(s), read as missing.")
-            return np.where(infinite, np.nan, values)
-        return values
+        count = np.count_nonzero(infinite)
+        self.notes.append(f"Column {name!r} has {count:,} infinite value(s), read as missing.")
+        return np.where(infinite, np.nan, values)
 
 
 def are_few(strays: Counter[str], present: np.ndarray) -> bool:
@@ -167,7 +169,7 @@ def reason_to_leave_out(column: Column, cells: Cells, values: Values) -> str | N
     if column.kind == "category" and len(cells.words) == len(values):
         return ROW_ID if len(set(values.words)) == len(values) else None
     if column.kind == "number" and _ID_NAME.fullmatch(column.name):
-        whole = (values == np.rint(values)).all()
+        whole = np.array_equal(values, np.rint(values))
         return "row id" if whole and len(np.unique(values)) == len(values) else None
     return None
 

@@ -9,8 +9,9 @@ import pandas as pd
 
 from adanet_keras.cores import on_all_cores
 from adanet_keras.data.cells import MANY_ROWS, Cells
+from adanet_keras.data.coded import Values
 from adanet_keras.data.columns import ROW_ID, ColumnReader, is_present, reason_to_leave_out
-from adanet_keras.data.examples import NO_GROUP, Examples, Values
+from adanet_keras.data.examples import NO_GROUP, Examples
 from adanet_keras.data.labels import encode_labels, infer_target, merge_one_hot
 from adanet_keras.data.options import DataOptions
 from adanet_keras.data.repeats import pack
@@ -162,7 +163,7 @@ def _finish(examples: Examples, table: Table, reader: ColumnReader) -> Examples:
 def _weights(table: Table, reader: ColumnReader) -> np.ndarray | None:
     if table.weights is None:
         return None
-    weights = reader.read(Column("sample weights", "number"), table.weights)
+    weights = np.asarray(reader.read(Column("sample weights", "number"), table.weights))
     valid = (weights >= 0) & (weights <= np.finfo(np.float32).max)
     rule = "Sample weights must be finite, not negative and not all zero."
     if not valid.all():
@@ -198,6 +199,7 @@ def _times(table: Table, options: DataOptions, known: Sequence[Column] = ()) -> 
             f"--time_column must name a column of dates or numbers. Received: {name!r}, which "
             f"was read as {column.kind}"
         )
+    times = np.asarray(times)
     if absent := np.count_nonzero(~is_present(times)):
         raise InputError(f"--time_column needs a time in every row. Received: {absent:,} without")
     return times

@@ -58,7 +58,7 @@ def read_dates(
     """
     stamps = cells.values if _typed(cells) else cells.cast(pa.timestamp("us"))
     if stamps is not None:
-        return stamps.astype("datetime64[s]").view(np.int64), Counter(), None
+        return np.asarray(stamps).astype("datetime64[s]").view(np.int64), Counter(), None
     words = cells.words
     values = np.array([_parse(word, None) for word in words], np.int64)
     unsettled = [i for i in np.flatnonzero(values == MISSING_DATE) if words[i][:1].isdigit()]

@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from adanet_keras.data.coded import Coded
+from adanet_keras.data.coded import Coded, Values, possible
 from adanet_keras.data.schema import Schema
 
 MISSING_DATE = np.iinfo(np.int64).min
 NO_GROUP = -1
 _PER_ROW = ("labels", "weights", "groups", "times", "names")
-
-Values = Any  # A NumPy array, or `Coded`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +21,9 @@ class Examples:
 
     Attributes:
         features: by raw column name. A number is float64 with NaN for missing; a category or
-            text is a str object with "" for missing, and categories may be `Coded`; a date is
-            int64 epoch seconds with `MISSING_DATE`; an image is uint8 [height, width, channels];
-            a tensor is float32.
+            text is a str object with "" for missing; a date is int64 epoch seconds with
+            `MISSING_DATE`; an image is uint8 [height, width, channels]; a tensor is float32.
+            Numbers and categories may be `Coded`.
         labels: float32 [rows, targets], a class index or a standardised value.
         weights: float32 sample weights.
         groups: equal integers mark rows that validation keeps together, except `NO_GROUP`.
@@ -59,13 +57,14 @@ class Examples:
         digest = hashlib.sha256()
         for name, values in sorted(arrays, key=lambda pair: pair[0]):
             digest.update(ascii((name, values.shape)).encode())
-            if isinstance(values, Coded):
+            if isinstance(values, Coded) and values.dtype == object:
                 digest.update(values.joined("\0"))
             elif values.dtype == object:
                 digest.update("\0".join(values.tolist()).encode())
             elif values.dtype == np.float64:
                 # The last bit of a parsed number depends on the parser, and NaN has many codes.
-                known = values if np.isfinite(values).all() else np.nan_to_num(values, nan=np.pi)
+                finite = np.isfinite(possible(values)).all()
+                known = values if finite else np.nan_to_num(values, nan=np.pi)
                 mantissas, exponents = np.frexp(known)
                 mantissas *= 2.0**40
                 mantissas += 0.0  # −0 becomes 0.

@@ -28,7 +28,7 @@ def infer_target(
     numeric = _holds_numbers(name, cells, reader)
     if task == "regression" or (task is None and numeric and cells.declared != "category"):
         known_notes = len(reader.notes)
-        _, values = reader.infer(name, cells, "number")
+        values = np.asarray(reader.infer(name, cells, "number")[1])
         present = values[~np.isnan(values)]
         if task or not _are_classes(present):
             return _standardise(name, values, present)
@@ -46,7 +46,7 @@ def encode_labels(target: Target, cells: Cells, reader: ColumnReader) -> np.ndar
     """Class indices or standardised values, with NaN where a row has no label."""
     if target.task == "regression":
         column = Column(target.name, "number", unit=numbers.shared_unit(cells))
-        return reader.read(column, cells) / target.scale - target.mean / target.scale
+        return np.asarray(reader.read(column, cells)) / target.scale - target.mean / target.scale
     known = categories.categories(Cells(np.array(target.classes, object)), {"NA": "NA"})
     indices: dict[str, float] = {word: index for index, word in enumerate(known)}
     loose = {categories.as_pandas_reads(word): index for word, index in indices.items()}
@@ -80,7 +80,7 @@ def _holds_numbers(name: str, cells: Cells, reader: ColumnReader) -> bool:
         return False
     mark, unit = reader.marks.of(name, cells), numbers.shared_unit(cells)
     values, strays = numbers.read_numbers(cells, mark, unit)
-    present = values[~np.isnan(values)]
+    present = np.asarray(values)[~np.isnan(values)]
     return len(present) > 0 and are_few(strays, present)
 
 

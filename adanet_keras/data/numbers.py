@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from adanet_keras.data.cells import GAPS, Cells, spell
+from adanet_keras.data.coded import Values
 from adanet_keras.data.table import Table
 from adanet_keras.errors import InputError
 
@@ -117,7 +118,7 @@ def shared_unit(cells: Cells) -> str:
     return units[0] if len(set(units)) == 1 and 2 * len(units) >= len(words) else ""
 
 
-def read_numbers(cells: Cells, mark: str, unit: str = "") -> tuple[np.ndarray, Counter[str]]:
+def read_numbers(cells: Cells, mark: str, unit: str = "") -> tuple[Values, Counter[str]]:
     """Float64 values, with NaN where there is no number, and the rows of each stray word."""
     if cells.typed_numbers is not None:
         return cells.typed_numbers, Counter()

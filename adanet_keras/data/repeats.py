@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from adanet_keras.data.cells import HEAD, Cells, chained, dictionary, spell
+from adanet_keras.data.coded import Coded
 
 
 class Repeats(Cells):
@@ -66,9 +67,9 @@ class Repeats(Cells):
     def matches(self, pattern: str) -> bool:
         return bool(pc.any(pc.match_substring_regex(self.strings, pattern)).as_py())
 
-    def cast(self, arrow_type: pa.DataType) -> np.ndarray | None:
+    def cast(self, arrow_type: pa.DataType) -> Coded | None:
         found = Cells(self.strings).cast(arrow_type)
-        return None if found is None else self.spread(found)
+        return None if found is None else Coded(found, self.codes)
 
 
 def do_repeat(first_rows: Sequence[str]) -> bool:

@@ -58,7 +58,7 @@ class Table:
 
     def with_columns(self, names: Iterable[str]) -> "Table":
         """Has these columns, in this order. Those that it lacks are empty."""
-        empty = Cells(np.full(len(self), None))
+        empty = Cells(np.broadcast_to(np.array(None), len(self)))
         return replace(self, columns={name: self.columns.get(name, empty) for name in names})
 
     def with_cells(self, every_column: Iterable[Cells], **changes: Any) -> "Table":

@@ -6,18 +6,20 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from adanet_keras.data.coded import Coded
+
 _CELLS = 2**14
 
 
-def distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns some numbers, among them all of the column's, and each row's index among them."""
+def distinct(column: np.ndarray) -> Coded:
+    """The same numbers, as `Coded`."""
     low, high = float(column.min(initial=np.inf)), float(column.max(initial=-np.inf))
     if 0 <= high - low < len(column) / 8:  # Whole numbers that lie close need no hashing.
-        values, codes = low + np.arange(high - low + 1), (column - low).astype(np.intp)
-        if (values.take(codes) == column).all():
-            return values, codes
+        coded = Coded(low + np.arange(high - low + 1), (column - low).astype(np.intp))
+        if np.array_equal(coded, column):
+            return coded
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    return values, codes
+    return Coded(values, codes)
 
 
 class Levels:

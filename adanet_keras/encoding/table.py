@@ -11,8 +11,7 @@ from keras import ops
 
 from adanet_keras.cores import on_all_cores, on_threads
 from adanet_keras.data.cells import threads_for
-from adanet_keras.data.coded import Coded, count_codes
-from adanet_keras.data.examples import Values
+from adanet_keras.data.coded import Coded, Values, count_codes, possible
 from adanet_keras.data.schema import Column
 from adanet_keras.encoding import bulk
 from adanet_keras.encoding.base import Encoding
@@ -47,11 +46,12 @@ class Scale:
     gaps: bool
 
     @classmethod
-    def fit(cls, source: int, column: np.ndarray, most: int) -> Self:
-        gaps = bool(np.isnan(column).any())
-        known = column[~np.isnan(column)] if gaps else column
+    def fit(cls, source: int, column: Values, most: int) -> Self:
+        known = column[~np.isnan(column)] if np.isnan(possible(column)).any() else column
+        gaps = len(known) < len(column)
         known = np.sort(known[:: 1 + len(known) // _ROWS_TO_FIT]) if len(known) else np.zeros(1)
-        bottom, low, center, high, top = np.quantile(known, [0, 0.25, 0.5, 0.75, 1])
+        quartiles = np.linspace(0, len(known) - 1, 5)
+        bottom, low, center, high, top = np.interp(quartiles, np.arange(len(known)), known)
         spread = (high - low) or (top / 2 - bottom / 2) or 1.0
         values, counts = np.unique(known, return_counts=True)
         if len(values) > most:
@@ -63,7 +63,7 @@ class Scale:
         knots = knots[np.diff(knots, prepend=-np.inf) > 1e-10]
         return cls(source, float(center), float(spread), knots.tolist(), gaps)
 
-    def applier(self, most: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    def applier(self, most: int) -> Callable[[Values], tuple[np.ndarray, np.ndarray]]:
         """Returns a function to the squashed values and their levels, as the graph has them."""
         interpolate = bulk.Levels(self.knots, _SOFT_LIMIT)
 
@@ -77,12 +77,16 @@ class Scale:
             levels[missing] *= not self.gaps
             return squashed, levels
 
-        def apply_to_few(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            values, codes = bulk.distinct(column)
-            squashed, levels = apply(values)
+        def apply_once_a_value(column: Values) -> tuple[np.ndarray, np.ndarray]:
+            if not (isinstance(column, Coded) and len(column.words) < len(column)):
+                if len(self.knots) >= most // 2:
+                    return apply(np.asarray(column))
+                column = bulk.distinct(np.asarray(column))
+            squashed, levels = (each.astype(np.float32) for each in apply(column.words))
+            codes = column.codes.astype(np.intp, copy=False)
             return squashed.take(codes), levels.take(codes)
 
-        return apply_to_few if len(self.knots) < most // 2 else apply
+        return apply_once_a_value
 
 
 @dataclass(frozen=True)

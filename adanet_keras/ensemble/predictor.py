@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from adanet_keras.data.examples import Examples, Values
+from adanet_keras.data.coded import Values
+from adanet_keras.data.examples import Examples
 from adanet_keras.ensemble.ensemble import Ensemble
 from adanet_keras.ensemble.lowering import lowered
 

@@ -24,6 +24,30 @@ def test_coded_words_hash_and_encode_as_their_strings_do(words, data):
     np.testing.assert_array_equal(*levels)
 
 
+@given(
+    st.lists(st.floats(-1e6, 1e6) | st.just(np.nan), min_size=1, max_size=6),
+    st.lists(st.integers(0, 5), min_size=2, max_size=20),
+)
+def test_coded_numbers_hash_and_encode_as_plain_ones_do(numbers, picks):
+    coded = Coded(np.array(numbers), np.array(picks, np.uint8) % len(numbers))
+    plain = np.array([numbers[pick % len(numbers)] for pick in picks])
+    assert Examples({"x": coded}).fingerprint() == Examples({"x": plain}).fingerprint()
+    schema = Schema((Column("x", "number"),), ())
+    encoder = Encoder.fit(schema, {"x": coded})
+    assert encoder == Encoder.fit(schema, {"x": plain})
+    np.testing.assert_equal(encoder.encode({"x": coded}), encoder.encode({"x": plain}))
+
+
+def test_repeating_numbers_serve_as_label_weights_and_times(train, write):
+    lines = [f"{row % 3},{row % 4 + 1},{row // 10},{row % 5 / 4}" for row in range(100)]
+    data = train(write("\n".join(["x,w,t,y", *lines])), weight="w", time_column="t")
+    rows, examples = np.arange(100), data.examples
+    assert isinstance(examples.features["x"], Coded)
+    assert examples.weights.tolist() == (rows % 4 + 1).tolist()
+    assert examples.times.tolist() == (rows // 10).tolist()
+    np.testing.assert_allclose(examples.labels[:, 0], (rows % 5 - 2) / 2**0.5, atol=1e-6)
+
+
 def test_a_long_file_in_many_blocks_reads_as_its_frame(train, tmp_path, monkeypatch):
     monkeypatch.setattr("adanet_keras.data.sources.delimited._BLOCK_BYTES", 2**15)
     random, rows = np.random.default_rng(0), np.arange(25_000)

@@ -114,5 +114,4 @@ def test_input_names_are_distinct_identifiers(columns):
 @given(st.lists(st.integers(-3, 3) | st.sampled_from([0.5, np.nan, np.inf, 1e300]), min_size=1))
 def test_distinct_numbers_spread_back_to_the_column(numbers):
     column = np.array(numbers * 60, np.float64)
-    values, codes = bulk.distinct(column)
-    np.testing.assert_array_equal(values[codes], column)
+    np.testing.assert_array_equal(bulk.distinct(column), column)

@@ -30,7 +30,7 @@ _DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 2**20
 _BLOCK_BYTES = 2**23
 # Arrow splits a block in pieces, and reserves the bytes of a whole piece for each column.
-_PIECE_BYTES = 2**20
+_PIECE_BYTES = 2**21
 _BLOCK_CELLS = 2**20
 _SPLIT_AT_ONCE = 8
 # With more columns than this, a block has too few rows to pay for a dictionary of each.
@@ -151,7 +151,7 @@ def _split_by_line(text: pa.NativeFile, layout: Layout) -> Iterator[Block[Table]
         index, block = numbered
         reading, parsing, converting = _options(layout)
         reading.skip_rows *= not index
-        reading.block_size = _PIECE_BYTES * (1 + len(layout.names) // 32)
+        reading.block_size = _PIECE_BYTES * (1 + len(layout.names) // 64)
         parsing.newlines_in_values = False
         converting.check_utf8 = np.frombuffer(block, np.uint8).max() >= 128
         split = _block(pyarrow.csv.read_csv(block, reading, parsing, converting), layout)

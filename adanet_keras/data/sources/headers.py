@@ -81,7 +81,7 @@ def _ends_in_totals(table: Table, continued: bool) -> bool:
         return False
     for cells in table.columns.values():
         for mark in ".,":
-            values, _ = numbers.read_numbers(cells, mark)
+            values = np.asarray(numbers.read_numbers(cells, mark)[0])
             above, total = np.nansum(values[:-1]), values[-1]
             if total and np.isclose(above, total, rtol=1e-4, atol=0):
                 return True
