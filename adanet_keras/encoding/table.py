@@ -78,12 +78,12 @@ class Scale:
             return squashed, levels
 
         def apply_once_a_value(column: Values) -> tuple[np.ndarray, np.ndarray]:
-            if not (isinstance(column, Coded) and len(column.words) < len(column)):
-                if len(self.knots) >= most // 2:
-                    return apply(np.asarray(column))
-                column = bulk.distinct(np.asarray(column))
-            squashed, levels = (each.astype(np.float32) for each in apply(column.words))
-            codes = column.codes.astype(np.intp, copy=False)
+            is_coded = isinstance(column, Coded) and len(column.words) < len(column)
+            if not is_coded and len(self.knots) >= most // 2:
+                return apply(np.asarray(column))
+            coded = column if is_coded else bulk.distinct(np.asarray(column))
+            squashed, levels = (each.astype(np.float32) for each in apply(coded.words))
+            codes = coded.codes.astype(np.intp, copy=False)
             return squashed.take(codes), levels.take(codes)
 
         return apply_once_a_value

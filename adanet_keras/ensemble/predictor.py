@@ -27,6 +27,7 @@ class Predictor:
         self._keys = list(inputs)
         logits = lowered(ensemble).logits(ensemble.encoder.features(inputs))
         outputs = [logits, *ensemble.predictions(logits).values()]
+        # The graph does not keep the model's look-up tables alive.
         model = self._model = keras.Model(list(inputs.values()), outputs, name="adanet")
         self._graph = tf.function(
             lambda *tensors: model(list(tensors), training=False), autograph=False
