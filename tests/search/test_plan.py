@@ -27,7 +27,7 @@ def test_the_papers_habits_and_options_over_them(plan):
     ("given", "folds"),
     [
         ({"time_limit": 10}, 1),
-        ({"time_limit": 10, "cores": 2}, 5),
+        ({"time_limit": 10, "cores": 4}, 5),
         ({"time_limit": 10, "rows": 1000}, 5),
         ({"time_limit": 10, "folds": 3}, 3),
         ({"time_limit": 30}, 5),

@@ -52,8 +52,8 @@ class TableGenerator(Generator):
         seconds = max(4, rows / 4000, rows * classes / 50_000, cells / 200_000)
         return Habits(
             folds=5 if seconds <= (time_limit or 30) else 1,
-            # With less, folds leave time for little but the opening. Few rows need them even so.
-            fold_seconds=min(8 + rows / 2000, rows / 500),
+            # With less, one long training beats five brief ones.
+            fold_seconds=min(rows / 500, 20 + rows / 2000),
             strategy=("grow", "all"),
             # A useless member lowers F by about 1 / rows of itself, by chance.
             tolerance=max(1 / rows, 1e-4 if time_limit else 2e-3),
