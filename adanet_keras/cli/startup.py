@@ -4,10 +4,12 @@ import ctypes
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
+# Keras and TensorFlow import these if they can, for features that no command uses.
+_OPTIONAL = ("jax", "matplotlib", "sklearn")
 
 
 def spare_addresses() -> None:
@@ -33,7 +35,8 @@ def import_tensorflow(one_thread_an_op: bool = False) -> None:
     # The import makes millions of objects that never die. Collecting among them only costs time.
     gc.disable()
     try:
-        with stderr_shut():
+        with stderr_shut(), _hidden(_OPTIONAL):
+            import keras  # noqa: F401
             import tensorflow as tf
 
             tf.get_logger().setLevel("ERROR")
@@ -43,6 +46,18 @@ def import_tensorflow(one_thread_an_op: bool = False) -> None:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def _hidden(packages: Sequence[str]) -> Iterator[None]:
+    """Makes it fail to import those of these packages that are not loaded yet."""
+    hidden = [name for name in packages if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextmanager

@@ -212,7 +212,7 @@ def array_size(values: np.ndarray) -> int:
 
 def _cast(strings: Any, arrow_type: pa.DataType) -> np.ndarray | None:
     try:
-        strings[:HEAD].cast(arrow_type)  # A failing cast is slow on a whole column.
+        strings[:FEW_ROWS].cast(arrow_type)  # Each cell that fails is slow.
         return strings.cast(arrow_type).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None

@@ -138,3 +138,16 @@ def test_progress_is_a_bar_on_a_terminal(table, tmp_path, monkeypatch):
     estimator = adanet.Estimator(tmp_path, generator=Rounds(), max_iterations=1, time_limit=500)
     estimator.train(table(), "answer")
     assert "\rSearching" in terminal.getvalue() and "/500 s" in terminal.getvalue()
+
+
+def test_a_command_loads_the_plotting_library_only_once_it_needs_it(trained, table, tmp_path):
+    table().to_csv(tmp_path / "test.csv", index=False)
+    flags = [f"--model_dir={trained().model_dir}", f"--data={tmp_path / 'test.csv'}"]
+    script = (
+        "import sys; from adanet_keras.cli.main import main\n"
+        f"assert main(['evaluate', *{flags}]) == 0\n"
+        "assert not {'jax', 'matplotlib', 'sklearn'} & sys.modules.keys()\n"
+        f"assert main(['report', '--output={tmp_path / 'page.html'}', *{flags}]) == 0"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert "<img" in (tmp_path / "page.html").read_text()
