@@ -34,6 +34,8 @@ _PRICE = 0.5
 _TRAINING_PRICE = 0.3
 # A Rademacher bound has 1 / √rows in it already, and is about 100 / √rows for a fitted layer.
 _TRAINING_LAMBDA_FOR_BOUNDS = 0.003
+# With fewer rows a class, one split holds so few errors that a bias for each class overfits them.
+_ROWS_FOR_A_BIAS = 1000
 _PRICES = ("adanet_lambda", "adanet_beta")
 _REPLAYED = ("generator", "backbone", "trees", "iteration_steps", "distillation")
 _REPLAYED_FOR_F = ("complexity", "solve_on")
@@ -89,8 +91,9 @@ class Plan:
         space = parts.generator or GENERATORS[config.generator](config, encoder)
         habits = _habits(space, config, encoder, rows, workers)
         complexity = parts.complexity or MEASURES[habits.complexity]
+        classes = max(len(target.classes) for target in encoder.schema.targets)
         ensemblers = parts.ensemblers or [
-            _ensembler(kind, config, habits, complexity, rows) for kind in habits.ensembler
+            _ensembler(kind, config, habits, complexity, rows, classes) for kind in habits.ensembler
         ]
         last_layers = [ensembler.reads == "last_layer" for ensembler in ensemblers]
         if isinstance(complexity, Rademacher):
@@ -179,18 +182,21 @@ def _check(config: Config, parts: Parts, ensemblers: Sequence[Ensembler], measur
         )
 
 
-def _ensembler(kind: Any, config: Config, habits: Habits, measure: Measure, rows: int) -> Ensembler:
+def _ensembler(
+    kind: Any, config: Config, habits: Habits, measure: Measure, rows: int, classes: int
+) -> Ensembler:
     if kind == "mean":
         return Mean()
     usual = _PRICE / rows
     if habits.solve_on == "training":
         is_bound = isinstance(measure, Rademacher)
         usual = _TRAINING_LAMBDA_FOR_BOUNDS if is_bound else _TRAINING_PRICE / rows**0.5
+    on_one_split = habits.folds == 1 and habits.solve_on == "held_out" and kind != "matrix"
     return ComplexityRegularized(
         kind,
         adanet_lambda=usual if config.adanet_lambda is None else config.adanet_lambda,
         adanet_beta=_PRICE / rows if config.adanet_beta is None else config.adanet_beta,
-        bias=True,
+        bias=not (on_one_split and classes > 2 and rows < _ROWS_FOR_A_BIAS * classes),
         nonnegative=habits.nonnegative and kind != "matrix",
     )
 

@@ -210,6 +210,7 @@ SYSTEMS = {
     "no_sparse": System(adanet_without("sparse"), OURS),
     "no_waves": System(adanet_without("fourier", "periodic"), OURS),
     "no_folds": System(partial(adanet, folds=1), OURS),
+    "five_folds": System(partial(adanet, folds=5), OURS),
     "no_mixture": System(partial(adanet, strategy="solo"), OURS),
     "autogluon": System(
         autogluon,

@@ -38,6 +38,21 @@ def test_a_short_search_on_many_rows_and_few_cores_gets_one_split(plan, given, f
     assert plan(**given).habits.folds == folds
 
 
+@pytest.mark.parametrize(
+    ("label", "rows", "options", "bias"),
+    [
+        ("grade", 1000, {"folds": 1}, False),
+        ("grade", 10_000, {"folds": 1}, True),
+        ("grade", 1000, {}, True),
+        ("grade", 1000, {"folds": 1, "ensembler": "matrix"}, True),
+        ("answer", 1000, {"folds": 1}, True),
+    ],
+)
+def test_one_small_split_fits_no_bias_for_each_class(sample_of, table, label, rows, options, bias):
+    encoder = sample_of(table(label), label).encoder
+    assert Plan.make(adanet.Config(**options), Parts(), encoder, rows).ensemblers[0].bias == bias
+
+
 def test_complexity_costs_more_on_the_training_rows(plan):
     assert plan().ensemblers[0].adanet_lambda == 0.5 / 10_000
     assert plan(solve_on="training").ensemblers[0].adanet_lambda == 0.3 / 100
