@@ -17,9 +17,8 @@ from tests.tiny import Rounds
 EXCEPTIONS = {
     f"check_sample_weight_equivalence_on_{kind}_data": "Repeated rows fall in other folds."
     for kind in ("dense", "sparse")
-}
-REGRESSOR_EXCEPTIONS = {
-    f"check_methods_{kind}_invariance": "float32 products round by the place in the batch."
+} | {
+    f"check_methods_{kind}_invariance": "float32 kernels round by the place in the batch."
     for kind in ("subset", "sample_order")
 }
 
@@ -48,11 +47,20 @@ QUICK = {"generator": Rounds(((LeastSquares(),),)), "max_iterations": 1}
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ["AdaNetClassifier", "AdaNetRegressor"])
 def test_check_estimator(name):
-    exceptions = EXCEPTIONS | (REGRESSOR_EXCEPTIONS if name == "AdaNetRegressor" else {})
     model = getattr(adanet, name)(**QUICK)
-    results = check_estimator(model, expected_failed_checks=exceptions, on_fail=None)
+    results = check_estimator(model, expected_failed_checks=EXCEPTIONS, on_fail=None)
     failed = {r["check_name"]: repr(r["exception"]) for r in results if r["status"] == "failed"}
     assert not failed and len(results) > 40
+
+
+@pytest.mark.parametrize(
+    ("name", "method"), [("AdaNetClassifier", "predict_proba"), ("AdaNetRegressor", "predict")]
+)
+def test_a_rows_place_changes_its_prediction_only_by_rounding(name, method):
+    random = np.random.default_rng(0)
+    x, chosen = random.uniform(0, 3, (60, 3)), random.permutation(60)[:23]
+    predict = getattr(getattr(adanet, name)(**QUICK).fit(x, x[:, 0].astype(int)), method)
+    np.testing.assert_allclose(predict(x[chosen]), predict(x)[chosen], atol=1e-6)
 
 
 def test_a_pipeline_of_raw_columns_pickles_without_its_directory(table):
