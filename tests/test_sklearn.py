@@ -17,9 +17,9 @@ from tests.tiny import Rounds
 EXCEPTIONS = {
     f"check_sample_weight_equivalence_on_{kind}_data": "Repeated rows fall in other folds."
     for kind in ("dense", "sparse")
-} | {
-    f"check_methods_{kind}_invariance": "float32 kernels round by the place in the batch."
-    for kind in ("subset", "sample_order")
+} | {"check_methods_sample_order_invariance": "float32 kernels round by the place in the batch."}
+REGRESSOR_EXCEPTIONS = {
+    "check_methods_subset_invariance": "float32 products round by the place in the batch."
 }
 
 
@@ -47,8 +47,9 @@ QUICK = {"generator": Rounds(((LeastSquares(),),)), "max_iterations": 1}
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ["AdaNetClassifier", "AdaNetRegressor"])
 def test_check_estimator(name):
+    exceptions = EXCEPTIONS | (REGRESSOR_EXCEPTIONS if name == "AdaNetRegressor" else {})
     model = getattr(adanet, name)(**QUICK)
-    results = check_estimator(model, expected_failed_checks=EXCEPTIONS, on_fail=None)
+    results = check_estimator(model, expected_failed_checks=exceptions, on_fail=None)
     failed = {r["check_name"]: repr(r["exception"]) for r in results if r["status"] == "failed"}
     assert not failed and len(results) > 40
 
